@@ -1,0 +1,1 @@
+"""Fitted classifiers as arrays, and their evaluators."""

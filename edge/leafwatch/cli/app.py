@@ -1,0 +1,55 @@
+"""The `leafwatch` command."""
+
+import importlib
+import pkgutil
+import sys
+from typing import Annotated
+
+import typer
+
+from leafwatch import __version__
+from leafwatch.cli import commands
+from leafwatch.errors import LeafwatchError
+
+EXTRAS = {
+    "train": {"sklearn", "scipy", "matplotlib", "threadpoolctl"},
+    "hub": {"fastapi", "uvicorn", "sqlalchemy", "alembic", "apprise", "starlette"},
+    "postgres": {"psycopg"},
+    "all": {"amqtt", "jinja2"},
+}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"leafwatch {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Watch crop leaves, name their diseases and measure how bad they are."""
+
+
+def build_app() -> typer.Typer:
+    """Each module of `commands` has a function of its own name, and the `PANEL` of the help that lists it."""
+    app = typer.Typer(callback=_root, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    for found in pkgutil.iter_modules(commands.__path__):
+        module = importlib.import_module(f"{commands.__name__}.{found.name}")
+        app.command(rich_help_panel=module.PANEL)(getattr(module, found.name))
+    return app
+
+
+def main() -> None:
+    try:
+        build_app()(prog_name="leafwatch")
+    except LeafwatchError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}")
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        extra = next((extra for extra, packages in EXTRAS.items() if package in packages), None)
+        if extra is None:
+            raise
+        sys.exit(f'Error: this command needs {package}. In a clone of Leafwatch, run: pip install ".[{extra}]"')

@@ -1,0 +1,1 @@
+"""Reading photos, the quality gate, and leaf and lesion masks."""

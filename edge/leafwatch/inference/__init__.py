@@ -1,0 +1,1 @@
+"""The pipeline from photo to diagnosis, and the model file."""

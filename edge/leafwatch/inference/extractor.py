@@ -1,0 +1,43 @@
+"""The one path from photo to features, used alike by training and by the station."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field
+
+from leafwatch.arrays import Array, Floats, Image
+from leafwatch.imaging.leaf import Leaf
+from leafwatch.parts import Part
+
+
+class Framing(Part):
+    """A method's preprocessing and leaf mask."""
+
+    @abstractmethod
+    def frame(self, bgr: Image) -> Leaf:
+        """Raises `UnusablePhoto` where there is no leaf to measure."""
+
+
+class FeatureBlock(Part):
+    @property
+    @abstractmethod
+    def size(self) -> int: ...
+
+    @abstractmethod
+    def measure(self, leaf: Leaf) -> Array:
+        """`size` finite numbers."""
+
+
+class Extractor(Part):
+    kind: ClassVar[str] = "extractor"
+
+    framing: Framing
+    blocks: tuple[FeatureBlock, ...] = Field(min_length=1, max_length=64)
+
+    @property
+    def size(self) -> int:
+        return sum(block.size for block in self.blocks)
+
+    def measure(self, leaf: Leaf) -> Floats:
+        return np.concatenate([block.measure(leaf).ravel() for block in self.blocks], dtype=np.float32)

@@ -1,0 +1,1 @@
+"""Topics, messages, signed releases and the MQTT client."""

@@ -1,0 +1,1 @@
+"""Drawn leaves, weather and seasons. They prove plumbing, never accuracy."""

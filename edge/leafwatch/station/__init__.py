@@ -1,0 +1,1 @@
+"""The daemon that captures, diagnoses, journals and publishes."""

@@ -1,0 +1,1 @@
+"""Labelled sets, the methods, fitting, evaluation and reports."""

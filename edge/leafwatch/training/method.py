@@ -1,0 +1,21 @@
+"""What a method is: how to measure a photo, and how to learn from the measurements."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from leafwatch.arrays import Array, Floats
+from leafwatch.classifiers.base import Classifier
+from leafwatch.inference.extractor import Extractor
+
+# (rows, class numbers 0…K−1 with each present, group numbers) → a classifier of raw rows.
+# Scaling, selection and tuning happen inside, so they see only the rows given.
+Learner = Callable[[Floats, Array, Array], Classifier]
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    summary: str
+    extractor: Extractor
+    learn: Learner
+    copies: int = 0  # relit, noisy and rescaled copies of each training photo
