@@ -1,0 +1,1 @@
+"""Where photos come from: a folder, a Raspberry Pi camera, a USB camera or a simulation."""

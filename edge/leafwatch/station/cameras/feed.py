@@ -1,0 +1,52 @@
+"""What the station's loop sees of cameras and triggers."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Literal
+
+from leafwatch.arrays import Image
+
+Trigger = Literal["file", "change", "interval", "button", "command"]
+
+
+@dataclass(frozen=True)
+class Capture:
+    """One photo to judge and record."""
+
+    bgr: Image | None  # None only with `error`
+    source: str  # a file's name, or the kind of camera
+    scene: str  # the same for as long as the same leaf is in view
+    trigger: Trigger
+    error: str | None = None  # why there are no pixels
+    unusable: str | None = None  # why the pixels cannot be judged, even after retries
+    metadata: dict[str, float] = field(default_factory=dict)
+    identity: str | None = None  # of a file's name and content; the journal keeps it, so that each is recorded once
+
+
+@dataclass(frozen=True)
+class CameraHealth:
+    state: Literal["starting", "ok", "fault"]
+    detail: str | None = None  # what the fault is
+    restarts: int = 0
+
+
+class Feed(ABC):
+    idle_seconds = 0.25  # how long to wait after a poll that gave nothing
+
+    @abstractmethod
+    def poll(self) -> Capture | None:
+        """The next photo, if one is due. Record it before polling again.
+
+        A camera's failure is never raised: it shows in `health`. A hung camera holds the call up until its time-out.
+        """
+
+    @abstractmethod
+    def request(self) -> None:
+        """Ask for a photo now. Safe from any thread."""
+
+    @abstractmethod
+    def health(self) -> CameraHealth:
+        """Safe from any thread."""
+
+    @abstractmethod
+    def close(self) -> None: ...

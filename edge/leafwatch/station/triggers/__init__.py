@@ -1,0 +1,1 @@
+"""When a live camera takes a photo, and which leaf it shows."""
