@@ -17,6 +17,7 @@ class Leaf:
     mask: Mask  # the pixels to measure
     to_photo: Array  # 2×3 affine map from these pixels to the photo's, in OpenCV's convention
     outlined: bool = False  # the mask is the whole leaf and nothing else, so a share of it means something
+    lesions: Mask | None = None  # within `mask`; None where they were not looked for
     _derived: dict[Callable[..., Any], Any] = field(default_factory=dict, repr=False)
 
     def shared(self, derive: Callable[["Leaf"], Derived]) -> Derived:
