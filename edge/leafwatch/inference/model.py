@@ -1,0 +1,134 @@
+"""A trained model, and the way from a photo to its diagnosis."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Self
+
+import cv2
+import numpy as np
+from pydantic import Field, model_validator
+
+from leafwatch.arrays import Array, Floats, Image
+from leafwatch.classifiers.base import Classifier
+from leafwatch.diagnosis import Diagnosis, severity_level
+from leafwatch.errors import ModelError, UnusablePhoto
+from leafwatch.imaging.leaf import Leaf
+from leafwatch.imaging.quality import find_fault
+from leafwatch.inference.calibration import Calibration
+from leafwatch.inference.extractor import Extractor, Framing
+from leafwatch.inference.guards import Guard
+from leafwatch.inference.selftest import Probe
+from leafwatch.parts import Part, require
+
+MAX_CLASSES = 50
+MAX_NAME_LENGTH = 100
+
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
+
+
+@dataclass(frozen=True)
+class Examination:
+    """A diagnosis, and the leaf and lesions that it rests on."""
+
+    diagnosis: Diagnosis
+    leaf: Leaf | None = None
+
+
+class Model(Part):
+    kind: ClassVar[str] = "model"
+
+    id: str = Field(default="", exclude=True)  # the start of the content's hash, known once the model is packed
+    method: Name
+    crop: Name | None
+    classes: tuple[Name, ...] = Field(min_length=2, max_length=MAX_CLASSES)
+    healthy: Name | None
+    extractor: Extractor
+    classifier: Classifier
+    calibration: Calibration
+    guards: tuple[Guard, ...] = Field(default=(), max_length=2 * MAX_CLASSES)
+    gauge: Framing | None = None  # finds the lesions, for a method whose own framing does not
+    probes: tuple[Probe, ...] = Field(default=(), max_length=8)
+    credit: str = ""  # of the photos that it was trained on
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        features, classes = self.extractor.size, len(self.classes)
+        require(len(set(self.classes)) == classes, "two classes have one name")
+        require(self.healthy is None or self.healthy in self.classes, "the healthy class is not one of its classes")
+        require(self.classifier.feature_count == features, "the classifier does not fit the features")
+        require(self.classifier.class_count == classes, "the classifier does not fit the classes")
+        require(all(guard.fits(features, classes) for guard in self.guards), "a guard does not fit the features")
+        sizes = {(len(probe.features), len(probe.probabilities)) for probe in self.probes}
+        require(sizes <= {(features, classes)}, "a test vector does not fit the model")
+        return self
+
+    def diagnose(self, bgr: Image) -> Diagnosis:
+        """Judge a uint8 H×W×3 photo in B, G, R order."""
+        return self.examine(bgr).diagnosis
+
+    def examine(self, bgr: Image) -> Examination:
+        if not isinstance(bgr, np.ndarray) or bgr.dtype != np.uint8 or bgr.ndim != 3 or bgr.shape[2] != 3:
+            raise ValueError("expected a uint8 array of shape H×W×3")
+        try:
+            if fault := find_fault(bgr):
+                raise UnusablePhoto(fault)
+            leaf = self.extractor.framing.frame(bgr)
+            features = self.extractor.measure(leaf)
+            if self.gauge:
+                leaf = self.gauge.frame(bgr)
+        except UnusablePhoto as fault:
+            return Examination(Diagnosis(status="unusable", reason=str(fault), model=self.id))
+        return Examination(self._judge(features, leaf), leaf)
+
+    def probabilities(self, features: Floats) -> Array:
+        return self.calibration.probabilities(self.classifier.scores(features[None])[0])
+
+    def self_test(self) -> None:
+        """Raise `ModelError` unless this device reproduces the model's test vectors."""
+        if not self.probes:
+            raise ModelError("self-test failed: the model has no test vectors")
+        for probe in self.probes:
+            try:
+                features = self.extractor.measure(self.extractor.framing.frame(probe.bgr))
+            except UnusablePhoto as fault:
+                raise ModelError(f"self-test failed: {fault}") from fault
+            if mismatch := probe.mismatch(features, self.probabilities(probe.features)):
+                raise ModelError(f"self-test failed: {mismatch}")
+            self.diagnose(probe.bgr)
+
+    def _judge(self, features: Floats, leaf: Leaf) -> Diagnosis:
+        probabilities = self.probabilities(features)
+        best = int(probabilities.argmax())
+        name = self.classes[best]
+        reason = self._doubt(features, probabilities)
+        percent, count = _severity(leaf)
+        if percent is not None and reason is None and name == self.healthy:
+            percent, count = 0.0, 0  # what marks it has are no more than healthy training leaves had
+        return Diagnosis(
+            status="unknown" if reason else "ok",
+            label=None if reason else name,
+            diseased=None if reason else name != self.healthy,
+            best=name,
+            confidence=round(float(probabilities[best]), 4),
+            scores={name: round(float(share), 4) for name, share in zip(self.classes, probabilities, strict=True)},
+            severity_percent=percent,
+            severity_level=None if percent is None else severity_level(percent),
+            lesion_count=count,
+            reason=reason,
+            model=self.id,
+        )
+
+    def _doubt(self, features: Floats, probabilities: Array) -> str | None:
+        best, second = np.argsort(-probabilities, kind="stable")[:2]
+        for guard in self.guards:
+            if reason := guard.doubt(features, int(best)):
+                return reason
+        if probabilities[best] < self.calibration.threshold:
+            return f"unsure between {self.classes[best]} and {self.classes[second]}"
+        return None
+
+
+def _severity(leaf: Leaf) -> tuple[float | None, int | None]:
+    if leaf.lesions is None or not leaf.outlined:
+        return None, None
+    count = cv2.connectedComponents(leaf.lesions.view(np.uint8))[0] - 1
+    return round(100 * np.count_nonzero(leaf.lesions) / np.count_nonzero(leaf.mask), 2), count

@@ -1,0 +1,51 @@
+"""Loading and saving models."""
+
+from pathlib import Path
+
+from leafwatch.errors import ModelError
+from leafwatch.files import write_atomically
+from leafwatch.inference.container import MAX_MODEL_BYTES, pack, unpack
+from leafwatch.inference.model import Model
+
+STARTER_PREFIX = "starter:"
+STARTER_FOLDER = Path(__file__).with_name("starters")
+
+_ID_LENGTH = 16
+
+
+def parse_model(packed: bytes) -> Model:
+    """Raises `ModelError` unless the bytes are a whole, consistent model."""
+    model, digest = unpack(packed)
+    if not isinstance(model, Model):
+        raise ModelError("damaged: it holds no model")
+    return model.model_copy(update={"id": digest[:_ID_LENGTH]})
+
+
+def starter_names() -> list[str]:
+    return sorted(path.stem for path in STARTER_FOLDER.glob("*.lwm"))
+
+
+def model_path(source: str | Path) -> Path:
+    """The file that a path or `starter:NAME` stands for."""
+    if not str(source).startswith(STARTER_PREFIX):
+        return Path(source)
+    name = str(source).removeprefix(STARTER_PREFIX).lower()
+    if name not in starter_names():
+        raise ModelError(f"{source}: no such starter model; there are {', '.join(starter_names())}")
+    return STARTER_FOLDER / f"{name}.lwm"
+
+
+def load_model(source: str | Path) -> Model:
+    """Read a model file, or `starter:NAME`."""
+    path = model_path(source)
+    try:
+        with path.open("rb") as file:
+            return parse_model(file.read(MAX_MODEL_BYTES + 1))
+    except OSError as error:
+        raise ModelError(f"{source}: {error.strerror}") from error
+    except ModelError as error:
+        raise ModelError(f"{source}: {error}") from error
+
+
+def save_model(model: Model, path: Path) -> None:
+    write_atomically(path, pack(model))
