@@ -1,0 +1,180 @@
+"""Photo files as people have them, read into upright sRGB pixels."""
+
+import io
+import os
+import warnings
+from functools import lru_cache
+from pathlib import Path
+from typing import IO
+
+import cv2
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, ImageCms, UnidentifiedImageError
+from PIL import Image as Pillow
+
+from leafwatch.arrays import Image
+from leafwatch.errors import PhotoError
+
+MAX_PIXELS = 250_000_000
+# The `max_side` for training and diagnosis. A phone's 12 and 48 megapixel JPEGs decode to just over it.
+WORKING_SIDE = 1920
+PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".bmp"})
+
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF")
+_SIGNATURES = (b"\xff\xd8", b"\x89PNG", b"WEBP", b"II*\0", b"MM\0*", b"ftyphei", b"ftypmif1")
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
+_UPRIGHT = {
+    2: Pillow.Transpose.FLIP_LEFT_RIGHT,
+    3: Pillow.Transpose.ROTATE_180,
+    4: Pillow.Transpose.FLIP_TOP_BOTTOM,
+    5: Pillow.Transpose.TRANSPOSE,
+    6: Pillow.Transpose.ROTATE_270,
+    7: Pillow.Transpose.TRANSVERSE,
+    8: Pillow.Transpose.ROTATE_90,
+}
+
+pillow_heif.register_heif_opener()
+Pillow.MAX_IMAGE_PIXELS = None  # the limits are checked here, with a clearer message
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")  # about odd metadata, naming no file
+
+
+def read_photo(path: str | Path, max_side: int | None = None, max_pixels: int = MAX_PIXELS) -> Image:
+    """The photo, shrunk if a side is over `max_side`. Transparent parts become white. Raises `PhotoError`.
+
+    `max_pixels` limits the pixels held in memory, and is checked from the header. An ordinary JPEG is shrunk while it
+    is decoded, so a far larger one fits.
+    """
+    try:
+        with Path(path).open("rb") as file:
+            return _read(file, max_side, max_pixels)
+    except OSError as error:
+        raise PhotoError((error.strerror or str(error)).lower()) from error
+
+
+def decode_photo(content: bytes, max_side: int | None = None, max_pixels: int = MAX_PIXELS) -> Image:
+    """As `read_photo`, from a file's bytes."""
+    return _read(io.BytesIO(content), max_side, max_pixels)
+
+
+def encode_jpeg(bgr: Image, quality: int = 90) -> bytes:
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def is_clutter(name: str) -> bool:
+    """Whether a file or folder is hidden, or left there by an operating system."""
+    return name.startswith(".") or name in _SYSTEM_FOLDERS
+
+
+def is_photo_name(name: str | Path) -> bool:
+    path = Path(name)
+    return path.suffix.lower() in PHOTO_SUFFIXES and not is_clutter(path.name)
+
+
+def find_photos(folder: Path) -> list[Path]:
+    """The photos in a folder and below it, sorted. Links are followed, into each folder once."""
+    photos: list[Path] = []
+    pending, visited = [Path(folder)], set()
+    while pending:
+        current = pending.pop()
+        if (real := current.resolve()) in visited:
+            continue
+        visited.add(real)
+        with os.scandir(current) as entries:
+            for entry in entries:
+                if is_clutter(entry.name):
+                    continue
+                if entry.is_dir():
+                    pending.append(current / entry.name)
+                elif is_photo_name(entry.name) and (entry.is_file() or entry.is_symlink()):
+                    photos.append(current / entry.name)
+    return sorted(photos)
+
+
+def _read(file: IO[bytes], max_side: int | None, max_pixels: int) -> Image:
+    start = file.read(16)
+    if not start:
+        raise PhotoError("the file is empty")
+    try:
+        with Pillow.open(file, formats=_FORMATS) as picture:
+            return _decode(picture, max_side, max_pixels)
+    except PhotoError:
+        raise
+    except MemoryError as error:
+        raise PhotoError("too large for this device's memory") from error
+    except Exception as error:  # decoders meet damage with errors of every kind
+        if isinstance(error, UnidentifiedImageError) and not any(signature in start for signature in _SIGNATURES):
+            raise PhotoError("not a JPEG, PNG, WebP, TIFF, HEIC or BMP image") from error
+        raise PhotoError("truncated or damaged; copy it again") from error
+
+
+def _decode(picture: Pillow.Image, max_side: int | None, max_pixels: int) -> Image:
+    _prepare_within_limits(picture, max_side, max_pixels)
+    picture.load()
+    turn = _UPRIGHT.get(_orientation(picture))  # after loading, since some decoders turn the pixels themselves
+    profile = picture.info.get("icc_profile")
+    picture = _opaque_bytes(picture)
+    if max_side and max(picture.size) > max_side:
+        picture = _shrunk(picture, max_side)
+    if turn is not None:
+        picture = picture.transpose(turn)
+    if isinstance(profile, bytes) and (transform := _to_srgb(profile, picture.mode)):
+        picture = transform.apply(picture)
+    return cv2.cvtColor(np.asarray(picture.convert("RGB")), cv2.COLOR_RGB2BGR)
+
+
+def _prepare_within_limits(picture: Pillow.Image, max_side: int | None, max_pixels: int) -> None:
+    width, height = picture.size
+    size = f"{width}×{height} is {width * height / 1e6:.3g} megapixels"
+    if width * height > MAX_PIXELS:
+        raise PhotoError(f"too large: {size}, and the limit is {MAX_PIXELS // 10**6}")
+    if max_side and max(width, height) > max_side:
+        picture.draft(None, _fitted(picture.size, max_side))
+    # A progressive JPEG is held whole, at whatever size it comes out.
+    held = width * height if picture.info.get("progressive") else picture.width * picture.height
+    if held > max_pixels:
+        raise PhotoError(f"too large: {size}, and this device's memory allows {max_pixels / 1e6:.3g}")
+
+
+def _orientation(picture: Pillow.Image) -> int:
+    try:
+        return int(picture.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # damaged metadata does not spoil the pixels
+        return 1
+
+
+def _opaque_bytes(picture: Pillow.Image) -> Pillow.Image:
+    """The picture as 8-bit grey, RGB or CMYK."""
+    if picture.mode.startswith(("I", "F")):
+        levels = np.asarray(picture)
+        white = next((white for white in (1, 255) if picture.mode in ("I", "F") and levels.max() <= white), 65535)
+        return Pillow.fromarray(cv2.convertScaleAbs(levels.astype(np.float32), alpha=255 / white))
+    if picture.has_transparency_data:
+        layer = picture if picture.mode == "RGBA" else picture.convert("RGBA")
+        paper = Pillow.new("RGB", picture.size, "white")
+        paper.paste(layer, mask=layer)
+        return paper
+    return picture if picture.mode in ("L", "RGB", "CMYK") else picture.convert("RGB")
+
+
+def _fitted(size: tuple[int, int], side: int) -> tuple[int, int]:
+    scale = side / max(size)
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _shrunk(picture: Pillow.Image, side: int) -> Pillow.Image:
+    return picture.resize(_fitted(picture.size, side), Pillow.Resampling.HAMMING, reducing_gap=1.0)
+
+
+@lru_cache(maxsize=8)
+def _to_srgb(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """An iPhone's Display P3 numbers, taken for sRGB, would make every leaf paler than a station sees it."""
+    try:
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if mode == "L" or "srgb" in ImageCms.getProfileDescription(source).lower():
+            return None
+        return ImageCms.buildTransform(
+            source, ImageCms.createProfile("sRGB"), mode, "RGB", flags=ImageCms.Flags.NOCACHE
+        )
+    except (OSError, ImageCms.PyCMSError):  # viewers, too, ignore a profile that they cannot use
+        return None

@@ -1,0 +1,96 @@
+"""How well predictions match labels."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leafwatch.arrays import Array
+
+_Z = 1.959964  # for 95%
+
+
+def wilson_interval(hits: int, total: int) -> tuple[float, float]:
+    """The 95% interval of a share, from 0 to 1."""
+    if not total:
+        return 0.0, 1.0
+    centre = (hits + _Z**2 / 2) / (total + _Z**2)
+    half = _Z * math.sqrt(hits * (total - hits) / total + _Z**2 / 4) / (total + _Z**2)
+    return max(0.0, centre - half), min(1.0, centre + half)
+
+
+@dataclass(frozen=True)
+class Share:
+    hits: int
+    total: int
+
+    @classmethod
+    def of(cls, flags: Iterable[object]) -> "Share":
+        counted = [bool(flag) for flag in flags]
+        return cls(sum(counted), len(counted))
+
+    @property
+    def value(self) -> float | None:
+        return self.hits / self.total if self.total else None
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson_interval(self.hits, self.total)
+
+    def __str__(self) -> str:
+        if not self.total:
+            return "none to count"
+        low, high = self.interval
+        return f"{self.value:.1%} ({self.hits} of {self.total}; 95% interval {100 * low:.1f}–{high:.1%})"
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    name: str
+    photos: int
+    precision: float | None  # None for a class that was never predicted
+    recall: float | None  # None for a class with no photos
+    f1: float | None
+
+
+@dataclass(frozen=True)
+class Confusion:
+    """`counts[true, predicted]`. Photos with no prediction are counted in `missed[true]`, and as wrong."""
+
+    classes: tuple[str, ...]
+    counts: Array
+    missed: Array
+
+    @property
+    def accuracy(self) -> Share:
+        return Share(int(self.counts.trace()), int(self.counts.sum() + self.missed.sum()))
+
+    @property
+    def scores(self) -> list[ClassScore]:
+        hits, predicted = self.counts.diagonal().tolist(), self.counts.sum(axis=0).tolist()
+        photos = (self.counts.sum(axis=1) + self.missed).tolist()
+        return [
+            ClassScore(name, true, Share(hit, said).value, Share(hit, true).value, Share(2 * hit, said + true).value)
+            for name, hit, said, true in zip(self.classes, hits, predicted, photos, strict=True)
+        ]
+
+
+def confusion_matrix(truth: Sequence[str], predicted: Sequence[str | None], classes: Sequence[str] = ()) -> Confusion:
+    """Rows and columns follow `classes`, then any other names in alphabetical order."""
+    others = {name for name in (*truth, *predicted) if name is not None} - set(classes)
+    names = (*classes, *sorted(others))
+    numbers = {name: number for number, name in enumerate((*names, None))}
+    counts = np.zeros((len(names), len(names) + 1), dtype=np.int64)
+    for true, said in zip(truth, predicted, strict=True):
+        counts[numbers[true], numbers[said]] += 1
+    return Confusion(names, counts[:, :-1], counts[:, -1])
+
+
+def sign_test(wins: int, losses: int) -> float:
+    """McNemar's exact test: the chance of so uneven a split between two equally good models."""
+    total, term, tail = wins + losses, 1, 0
+    for count in range(min(wins, losses) + 1):
+        tail += term
+        term = term * (total - count) // (count + 1)
+    return min(1.0, 2 * tail / 2**total)

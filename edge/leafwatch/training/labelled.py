@@ -1,0 +1,103 @@
+"""Labelled sets: a folder with one sub-folder a class, or a CSV file."""
+
+import logging
+import os
+from collections import Counter
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from leafwatch.errors import DataError
+from leafwatch.imaging.photos import find_photos, is_clutter, is_photo_name
+from leafwatch.training.sheets import Row, read_sheet, tidy
+
+_SPLIT_NAMES = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Example:
+    path: Path
+    label: str
+    group: str | None = None  # shared by the photos of one leaf
+
+
+@dataclass(frozen=True)
+class MaskedPhoto:
+    path: Path
+    mask: Path
+
+
+def class_key(label: str) -> str:
+    """Equal for two spellings of one class, such as `Leaf spot` and `leaf_spot`."""
+    return tidy(label.replace("_", " ")).casefold()
+
+
+def read_labelled(data: Path, label_column: str = "label") -> list[Example]:
+    """Each photo once, under its class's commonest spelling. The photos are not opened. Raises `DataError`."""
+    data = Path(data)
+    if not data.is_dir():
+        return _unify_spellings(_read_table(data, label_column))
+    if label_column != "label":
+        raise DataError(f"{data} is a folder, so it has no column {label_column}; give a CSV file")
+    return _unify_spellings(_read_folder(data))
+
+
+def read_masks(table: Path) -> list[MaskedPhoto]:
+    table = Path(table)
+    rows = read_sheet(table, ("path", "mask"))
+    return list(map(MaskedPhoto, _locate(table, rows, "path"), _locate(table, rows, "mask")))
+
+
+def _read_folder(folder: Path) -> list[Example]:
+    entries = sorted(entry for entry in folder.iterdir() if not is_clutter(entry.name))
+    classes = {entry: find_photos(entry) for entry in entries if entry.is_dir()}
+    filled = [entry for entry, photos in classes.items() if photos]
+    if not filled:
+        raise DataError(f"{folder}: no sub-folder has photos. Put each class's photos in a sub-folder named after it")
+    if all(entry.name.lower() in _SPLIT_NAMES for entry in filled):
+        choices = " or ".join(map(str, filled))
+        raise DataError(f"{folder}: its sub-folders are parts of a data set, not classes. Give {choices}")
+    for entry in classes:
+        if entry not in filled:
+            _log.warning("Left out %r: it has no JPEG, PNG, WebP, TIFF, HEIC or BMP photos.", str(entry))
+    if loose := sum(is_photo_name(entry) for entry in entries if entry not in classes):
+        _log.warning("Left out %d photo(s) that lie in %r and not in a class's sub-folder.", loose, str(folder))
+    return [Example(photo, _folder_label(entry), None) for entry in filled for photo in classes[entry]]
+
+
+def _folder_label(folder: Path) -> str:
+    try:
+        folder.name.encode()
+    except UnicodeEncodeError as error:
+        raise DataError(f"{str(folder)!r}: the folder's name is not UTF-8 text; rename it") from error
+    return tidy(folder.name)
+
+
+def _read_table(table: Path, label_column: str) -> list[Example]:
+    if is_photo_name(table):
+        raise DataError(f"{table} is one photo; give a folder with one sub-folder a class, or a CSV file")
+    rows = read_sheet(table, ("path", label_column), ("group",))
+    examples: dict[str, Example] = {}
+    for row, path in zip(rows, _locate(table, rows, "path"), strict=True):
+        example = Example(path, tidy(row.cells[label_column]), tidy(row.cells.get("group", "")) or None)
+        first = examples.setdefault(os.path.normpath(path), example)
+        if class_key(first.label) != class_key(example.label):
+            raise DataError(f"{row.place}: {path.name} is {example.label} here and {first.label} above; keep one")
+    return list(examples.values())
+
+
+def _locate(table: Path, rows: list[Row], column: str) -> list[Path]:
+    paths = [table.parent / row.cells[column].replace("\\", "/") for row in rows]
+    if not any(map(os.path.isfile, paths)):
+        raise DataError(
+            f"{table}: none of the files under {column} exists; the first would be {paths[0]}. "
+            "Paths are absolute, or relative to the CSV file"
+        )
+    return paths
+
+
+def _unify_spellings(examples: list[Example]) -> list[Example]:
+    spellings: dict[str, str] = {}
+    for label, _ in Counter(example.label for example in examples).most_common():
+        spellings.setdefault(class_key(label), label)
+    return [replace(example, label=spellings[class_key(example.label)]) for example in examples]
