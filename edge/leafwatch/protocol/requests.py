@@ -1,0 +1,57 @@
+"""What a station is told: commands, and the hub's receipts."""
+
+from collections.abc import Iterable
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from leafwatch.protocol.message import Count, Message, Seq, StreamId
+
+MAX_RESENDS = 500  # for one receipt: half of what Mosquitto queues for a subscriber
+
+Span = tuple[Seq, Seq]
+
+
+class Command(Message):
+    """An order to a station. It is ignored if retained."""
+
+    max_bytes: ClassVar[int] = 1024
+
+    command: Literal["capture", "status", "thumbnail", "photo"] = Field(
+        description="Take a photo now, publish the status, or send an observation's pictures"
+    )
+    stream: StreamId | None = Field(default=None, description="For `thumbnail` and `photo`")
+    seq: Seq | None = Field(default=None, description="For `thumbnail` and `photo`")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.command in ("thumbnail", "photo") and None in (self.stream, self.seq):
+            raise ValueError(f"{self.command} needs stream and seq")
+        return self
+
+
+class Receipt(Message):
+    """What a hub has committed of a stream, and what it wants again. It is ignored if retained."""
+
+    stream: StreamId
+    committed: Count = Field(description="The hub has every observation up to this `seq`")
+    missing: tuple[Span, ...] = Field(
+        default=(), max_length=MAX_RESENDS, description="First and last `seq` of each range to send again"
+    )
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(first > last for first, last in self.missing):
+            raise ValueError("a range ends before it begins")
+        return self
+
+
+def first_of(spans: Iterable[Span], count: int = MAX_RESENDS) -> tuple[Span, ...]:
+    """The ranges, cut off after `count` observations."""
+    kept = []
+    for first, last in spans:
+        if count <= 0:
+            break
+        kept.append((first, min(last, first + count - 1)))
+        count -= last - first + 1
+    return tuple(kept)
