@@ -1,0 +1,78 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+HELPER = """
+from leafwatch.jit import kernel
+
+GAIN = {gain}
+
+@kernel
+def amplify(value):
+    return value * GAIN + {offset}
+"""
+CALLER = """
+import numpy as np
+from leafwatch.jit import kernel
+from sample.helper import amplify
+
+@kernel
+def boxed(value):
+    box = np.empty(1)
+    box[0] = amplify(value)
+    return box
+
+print(int(boxed(5)[0]), "cached" if boxed.stats.cache_hits else "compiled")
+"""
+
+
+class Project:
+    """A package whose kernel calls a helper in another file."""
+
+    def __init__(self, folder):
+        self.folder, self.cache = folder, folder / "cache"
+        (folder / "sample").mkdir()
+        (folder / "sample" / "caller.py").write_text(CALLER)
+        self.write_helper(gain=2, offset=0)
+
+    def write_helper(self, **values):
+        (self.folder / "sample" / "helper.py").write_text(HELPER.format(**values))
+
+    def run(self):
+        command = [sys.executable, "-B", "-c", "import sample.caller"]
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(self.cache)}
+        done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True, check=True)
+        self.warnings = done.stderr
+        return done.stdout.strip()
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+def test_empty_and_zeroed_cache_files_are_replaced(project):
+    assert project.run() == "10 compiled"
+    caller, helper = sorted(project.cache.rglob("*.bin"))
+    content = caller.read_bytes()
+    caller.write_bytes(content[:500] + bytes(2000) + content[2500:])
+    helper.write_bytes(b"")
+    assert project.run() == "10 compiled"
+    assert helper.stat().st_size > 0
+    assert project.run() == "10 cached"
+
+
+def test_a_change_in_another_file_recompiles_the_caller(project):
+    assert project.run() == "10 compiled"
+    project.write_helper(gain=2, offset=1)
+    assert project.run() == "11 compiled"
+    project.write_helper(gain=3, offset=1)
+    assert project.run() == "16 compiled"
+
+
+def test_an_unwritable_cache_warns_once_and_runs(project):
+    project.cache.write_text("a file where the folder should be")
+    assert project.run() == "10 compiled"
+    assert project.warnings.count("Set NUMBA_CACHE_DIR") == 1
