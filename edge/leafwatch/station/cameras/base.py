@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from leafwatch.arrays import Image
 from leafwatch.errors import LeafwatchError
 
-PREVIEW_WIDTH = 256
+PREVIEW_SIDE = 256
 
 
 class CameraError(LeafwatchError):
@@ -26,12 +26,16 @@ class Camera(ABC):
     def open(self) -> None: ...
 
     @abstractmethod
-    def preview(self) -> Image:
-        """The whole view, about `PREVIEW_WIDTH` wide, and cheap enough to take several times a second."""
+    def preview(self) -> Frame:
+        """The same view as `capture`, smaller, and cheap enough to take twice a second."""
+
+    @abstractmethod
+    def adjust(self) -> None:
+        """Before a burst: let whatever is automatic settle on the present light and distance."""
 
     @abstractmethod
     def capture(self) -> Frame:
-        """The whole view at full size, exposed after this call began."""
+        """The view at full size, exposed after this call began."""
 
     @abstractmethod
     def close(self) -> None:
