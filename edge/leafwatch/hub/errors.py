@@ -1,0 +1,7 @@
+"""The hub's expected failures."""
+
+from leafwatch.errors import LeafwatchError
+
+
+class HubError(LeafwatchError):
+    """The hub cannot do what was asked. The command line and the pages show the message."""

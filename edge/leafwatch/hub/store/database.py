@@ -1,0 +1,163 @@
+"""Opening, migrating and writing to the database."""
+
+import threading
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from alembic import command
+from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from sqlalchemy import URL, ColumnElement, Connection, Engine, Table, and_, create_engine, event, inspect, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from leafwatch.hub.errors import HubError
+
+FILE_NAME = "hub.sqlite"
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+Record = Any  # a result row, read by column name
+Item = TypeVar("Item")
+
+
+class Key(NamedTuple):
+    """What names an observation."""
+
+    station: str
+    stream: str
+    seq: int
+
+
+class Database:
+    """Any number of readers, and one writer at a time."""
+
+    def __init__(self, state_dir: Path, url: str | None = None) -> None:
+        self._file = None if url else state_dir / FILE_NAME
+        address = _postgres_url(url) if url else URL.create("sqlite", database=str(self._file))
+        self.name = str(self._file or address.set(query={}))  # a URL prints without its password
+        self._readers = _engine(address, pool_size=8)
+        # One writing connection: older SQLite can corrupt its log when two write and checkpoint at once.
+        self._writer = _engine(address, pool_size=1)
+        self._turn = threading.Lock()
+
+    def open(self, *, create: bool = True) -> "Database":
+        """Bring the schema up to date. One that is too new, or not ours, is refused and left untouched."""
+        try:
+            found = self.revision()
+            if found is None and not create:
+                raise HubError(f"no hub has kept its data in {self.name}; check --state-dir and --database")
+            if found is not None:
+                require_known(found, self.name)
+            if self._file and not self._file.exists():
+                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._file.touch(mode=0o600)
+            if found != known_revisions()[0]:
+                self._migrate()
+        except DBAPIError as error:
+            raise HubError(f"cannot use the database {self.name}: {error.orig}") from error
+        return self
+
+    def revision(self) -> str | None:
+        """None for an empty database."""
+        if self._file and not self._file.exists():
+            return None
+        with self.read() as connection:
+            found = MigrationContext.configure(connection).get_current_revision()
+            if found is None and inspect(connection).get_table_names():
+                raise HubError(f"{self.name} holds another program's tables; give the hub an empty database")
+            return found
+
+    def _migrate(self) -> None:
+        if self._file:
+            raw = self._writer.raw_connection()
+            raw.cursor().execute("PRAGMA journal_mode = WAL")
+            raw.close()
+        with self.write() as connection:
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            command.upgrade(config, "head")
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        """One consistent view."""
+        with self._readers.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, on disk when the block ends."""
+        with self._turn, self._writer.begin() as connection:
+            yield connection
+
+    def close(self) -> None:
+        self._readers.dispose()
+        self._writer.dispose()
+
+
+def known_revisions() -> list[str]:
+    """Newest first."""
+    return [script.revision for script in ScriptDirectory(str(MIGRATIONS)).walk_revisions()]
+
+
+def require_known(revision: str, holder: object) -> None:
+    if revision not in known_revisions():
+        raise HubError(f"{holder} was written by a newer Leafwatch (schema {revision}); upgrade this one")
+
+
+def _postgres_url(url: str) -> URL:
+    try:
+        address = make_url(url)
+    except (ArgumentError, ValueError):
+        address = None
+    if address is None or address.drivername not in ("postgres", "postgresql", "postgresql+psycopg"):
+        raise HubError("the database URL must look like postgresql://USER@HOST/NAME; leave it out to use SQLite")
+    return address.set(drivername="postgresql+psycopg")
+
+
+def _engine(address: URL, pool_size: int) -> Engine:
+    pool: dict[str, Any] = {"pool_size": pool_size, "max_overflow": 0 if pool_size == 1 else 40}
+    if address.drivername != "sqlite":
+        return create_engine(address, isolation_level="REPEATABLE READ", pool_pre_ping=True, **pool)
+    engine = create_engine(address, connect_args={"timeout": 60, "isolation_level": None}, **pool)
+    # FULL, because stations are told that what is committed is safe.
+    event.listen(engine, "connect", lambda raw, _: raw.execute("PRAGMA synchronous = FULL"))
+    event.listen(engine, "connect", lambda raw, _: raw.execute("PRAGMA cache_size = -32000"))
+    # The driver would begin no transaction before a SELECT or a schema change.
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+    return engine
+
+
+def insert_into(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An insert that has `on_conflict_…`."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def insert_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
+    """Add the rows that the table lacks."""
+    if rows:
+        connection.execute(insert_into(connection, table).on_conflict_do_nothing(), rows)
+
+
+def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]], keep: Collection[str] = ()) -> None:
+    """Add the rows, or replace the columns they name, except those in `keep`."""
+    if rows:
+        statement = insert_into(connection, table)
+        key = [column.name for column in table.primary_key]
+        changes = {name: statement.excluded[name] for name in rows[0] if name not in key and name not in keep}
+        connection.execute(statement.on_conflict_do_update(index_elements=key, set_=changes), rows)
+
+
+def chunks(items: Sequence[Item], size: int = 500) -> Iterator[Sequence[Item]]:
+    """Few enough at a time for an `IN` list."""
+    return (items[start : start + size] for start in range(0, len(items), size))
+
+
+def has_key(table: Table, key: Key) -> ColumnElement[bool]:
+    return and_(*(table.c[name] == value for name, value in zip(Key._fields, key, strict=True)))
+
+
+def same_observation(one: Table, other: Table) -> ColumnElement[bool]:
+    return and_(*(one.c[name] == other.c[name] for name in Key._fields))
