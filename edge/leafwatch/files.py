@@ -1,18 +1,19 @@
 """Writes that survive a power cut."""
 
+import fcntl
 import os
 import secrets
 from pathlib import Path
+from typing import IO
+
+from leafwatch.errors import LeafwatchError
 
 
 def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:
     """Leave `path` with either its old content or all of the new, whenever the power fails."""
     draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+        _create(draft, content, mode)
         draft.replace(path)
     except OSError as error:
         draft.unlink(missing_ok=True)
@@ -20,11 +21,41 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:
     sync_folder(path.parent)
 
 
+def write_new(path: Path, content: bytes, mode: int = 0o644) -> None:
+    """Raises `FileExistsError` rather than overwrite."""
+    _create(path, content, mode)
+    sync_folder(path.parent)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Delete what `write_atomically` left behind when its process was killed."""
+    for draft in folder.glob(".*.part"):
+        draft.unlink(missing_ok=True)
+
+
+def lock_folder(folder: Path, holder: str) -> IO[bytes]:
+    """Keep other processes out of a state folder until the returned file is closed."""
+    folder.mkdir(parents=True, exist_ok=True)
+    file = (folder / f"{holder}.lock").open("ab")
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        file.close()
+        raise LeafwatchError(f"a {holder} is already running in {folder}; stop it first") from None
+    return file
+
+
 def sync_folder(folder: Path) -> None:
     """Make the folder's renames and deletions durable."""
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _create(path: Path, content: bytes, mode: int) -> None:
+    with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())

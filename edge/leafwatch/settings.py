@@ -1,12 +1,17 @@
-"""What all sections of a settings file share."""
+"""Settings files: what their sections share, and mistakes put into words."""
 
+import difflib
 import os
+import tomllib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
 
 from leafwatch.errors import LeafwatchError
+
+MAX_SETTINGS_BYTES = 2**20
 
 
 class SettingsError(LeafwatchError):
@@ -34,3 +39,50 @@ def beside_settings(path: Path, info: ValidationInfo) -> Path:
 
 
 LocalPath = Annotated[Path, AfterValidator(beside_settings)]
+Settings = TypeVar("Settings", bound=Section)
+
+
+def read_settings(path: Path, kind: type[Settings]) -> Settings:
+    try:
+        if path.stat().st_size > MAX_SETTINGS_BYTES:
+            raise SettingsError(f"{path}: too large for a settings file")
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}") from None
+    except UnicodeError:
+        raise SettingsError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        hint = """Text goes in straight "quotes", and a path with backslashes in 'single quotes'"""
+        raise SettingsError(f"{path}: not valid TOML: {error}. {hint}") from None
+    try:
+        return kind.model_validate(tables, context={"folder": path.absolute().parent})
+    except ValidationError as error:
+        # A mistyped key is also a missing one, and the first message says more.
+        faults = [fault for fault in error.errors() if fault["type"] == "extra_forbidden"] or error.errors()
+        raise SettingsError(f"{path}: " + "; ".join(_explain(fault, kind) for fault in faults[:5])) from None
+
+
+def describe_keys(kind: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each table and key, as a dotted name, with its pydantic field."""
+    for name, field in kind.model_fields.items():
+        yield prefix + name, field
+        for option in (field.annotation, *get_args(field.annotation)):
+            if isinstance(option, type) and issubclass(option, BaseModel):
+                yield from describe_keys(option, f"{prefix}{name}.")
+
+
+def _explain(fault: Any, kind: type[Section]) -> str:
+    key = ".".join(part for part in fault["loc"] if isinstance(part, str))
+    if fault["type"] == "missing" and isinstance(fault["loc"][-1], str):
+        return f"{key} is missing" if "." in key else f"the table [{key}] is missing"
+    if fault["type"] != "extra_forbidden":
+        return f"{key}: {fault['msg'].removeprefix('Value error, ')}"
+    known = [name for name, _ in describe_keys(kind)]
+    table, _, typed = key.lower().rpartition(".")
+    siblings = {name.rpartition(".")[2]: name for name in known if name.rpartition(".")[0] == table}
+    likely = (
+        [name for name in known if name.rpartition(".")[2] == typed]
+        or [siblings[name] for name in difflib.get_close_matches(typed, siblings, cutoff=0.55)]
+        or [name for short, name in siblings.items() if short.startswith(typed)]
+    )
+    return f"there is no setting {key}" + (f"; did you mean {likely[0]}?" if likely else "")

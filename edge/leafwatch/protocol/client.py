@@ -5,7 +5,7 @@ import random
 import secrets
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from contextlib import suppress
 from typing import Self
 
@@ -93,6 +93,11 @@ class Client:
         if connection := self._current:
             return connection.number, connection.publish(topic, payload, qos=1, retain=retain).mid
         return None
+
+    def follow(self, topics: Set[str]) -> None:
+        """Be subscribed to just these, besides the fixed subscriptions. Call it again after each `Connected`."""
+        if connection := self._current:
+            connection.follow(topics)
 
     def poll(self, timeout: float) -> list[Event]:
         """All that has happened, in order. Waits until there is something, or for `wake`."""

@@ -8,7 +8,7 @@ import logging
 import socket
 import ssl
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -70,6 +70,8 @@ class Connection(paho.Client):
         self.room = MAX_PAYLOAD_BYTES + 1024  # for topic and payload together
         self._session = session
         self._report = report
+        self._followed: Set[str] = frozenset()
+        self._announced = False
         self.connect_timeout = 15
         self.on_connect, self.on_subscribe, self.on_disconnect = self._accepted, self._subscribed, self._dropped
         self.on_message, self.on_publish = self._received, self._answered
@@ -93,6 +95,13 @@ class Connection(paho.Client):
         if isinstance(link := self.socket(), socket.socket):
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.loop_start()
+
+    def follow(self, topics: Set[str]) -> None:
+        if dropped := sorted(self._followed - topics):
+            self.unsubscribe(dropped)
+        if added := sorted(topics - self._followed):
+            self.subscribe([(name, 1) for name in added])
+        self._followed = frozenset(topics)
 
     def loop_forever(self, *arguments: Any, **options: Any) -> Any:
         """The network thread. Left to paho, an exception would end it while the client still seems connected."""
@@ -131,6 +140,9 @@ class Connection(paho.Client):
             self._subscribed(self, None, 0, [], None)
 
     def _subscribed(self, _client: Any, _data: Any, _mid: int, codes: list[ReasonCode], _properties: Any) -> None:
+        if self._announced:
+            return
+        self._announced = True
         for name, code in zip(self._session.subscriptions, codes, strict=False):
             if code.is_failure:
                 _log.warning("The broker refused the subscription to %s: %s", name, code)

@@ -14,11 +14,15 @@ THUMBNAIL = "thumbnail"
 PHOTO = "photo"
 LATEST = "latest"
 LATEST_PHOTO = "latest-photo"
-WRITTEN_BY_STATION = (OBSERVATION, STATUS, THUMBNAIL, PHOTO, LATEST, LATEST_PHOTO)
+UPDATE = "update"
+WRITTEN_BY_STATION = (OBSERVATION, STATUS, THUMBNAIL, PHOTO, LATEST, LATEST_PHOTO, UPDATE)
 
 COMMAND = "command"
 RECEIPT = "receipt"
-READ_BY_STATION = (COMMAND, RECEIPT)
+RELEASE = "release"
+READ_BY_STATION = (COMMAND, RECEIPT, RELEASE)
+
+MODELS_ROOT = "leafwatch-models"
 
 HOME_ASSISTANT_PREFIX = "homeassistant"
 
@@ -49,6 +53,11 @@ def split_topic(name: str) -> tuple[str, str] | None:
         case [root, station, channel] if root == ROOT and is_station_id(station):
             return station, channel
     return None
+
+
+def chunk_topic(sha256: str, number: int | str) -> str:
+    """All stations read a model's chunks from one place, so the broker holds them once."""
+    return f"{MODELS_ROOT}/{sha256}/{number}"
 
 
 def discovery_topic(station: str, prefix: str = HOME_ASSISTANT_PREFIX) -> str:

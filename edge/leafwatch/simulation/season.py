@@ -5,10 +5,11 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
 from leafwatch.arrays import Array, Image
 from leafwatch.imaging.scaling import fit_side
+from leafwatch.settings import Section
 from leafwatch.simulation.leaves import CONDITIONS, SIZE, draw_leaf
 
 FIRST_HOUR = 9.0
@@ -21,17 +22,15 @@ _NOON_LUX = 40_000.0
 _DIM_LUX = 100.0  # below this, the camera's exposure can no longer make up for the dark
 
 
-class Season(BaseModel):
+class Season(Section):
     """The `[camera.simulation]` table. Times count in seconds from the season's start, at 09:00 on its first day."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    seed: int = Field(0, ge=0)
-    conditions: tuple[str, ...] = Field(CONDITIONS, min_length=1)  # one for each leaf, in turn
-    severity: float | None = Field(None, ge=0, le=100)  # percent, on a new leaf; unset, it differs from leaf to leaf
-    growth_per_day: float = Field(1.0, ge=0)  # percentage points
-    seconds_per_leaf: float = Field(6.0, gt=0)
-    seconds_per_day: float | None = Field(None, gt=0)  # unset, it is always a calm noon
+    seed: int = Field(default=0, ge=0, lt=2**31, description="Another seed draws other leaves")
+    conditions: tuple[str, ...] = Field(default=CONDITIONS, min_length=1, description="One for each leaf, in turn")
+    severity: float | None = Field(default=None, ge=0, le=100, description="Percent on a new leaf; unset, it varies")
+    growth_per_day: float = Field(default=1, ge=0, le=100, description="Of lesions, in percentage points")
+    seconds_per_leaf: float = Field(default=6, gt=0, description="Time until the next leaf is laid down")
+    seconds_per_day: float | None = Field(default=None, gt=0, description="Unset, it is always a calm noon")
 
     @field_validator("conditions")
     @classmethod

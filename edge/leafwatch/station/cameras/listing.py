@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from leafwatch.imaging.photos import is_photo_name
+from leafwatch.imaging.photos import is_clutter, is_photo_name
 
 _IDLE_SHARE = 0.004  # of a core, for listings that only a file overwritten in place needs
 _BUSY_SHARE = 0.2
@@ -30,7 +30,7 @@ class Listing:
     def __init__(self, folder: Path, state_dir: Path, monotonic: Callable[[], float]) -> None:
         self._folder = folder
         # If the state is kept inside the folder, the station must not diagnose its own evidence photos.
-        self._own = state_dir.resolve()
+        self._own = state_dir.resolve() / "evidence"
         self._monotonic = monotonic
         self._watched: dict[Path, int] = {}
         self._earliest = self._latest = float("-inf")
@@ -83,7 +83,7 @@ def _scan(folder: Path, prefix: str, photos: Photos) -> list[str]:
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
-                if not entry.name.startswith((".", "@", "__MACOSX")):
+                if not is_clutter(entry.name):
                     below.append(entry.name)
             elif is_photo_name(entry.name):
                 try:

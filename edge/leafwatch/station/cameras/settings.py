@@ -1,10 +1,10 @@
 """The `[camera]` table."""
 
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from leafwatch.settings import LocalPath, Section
 from leafwatch.simulation.season import Season
 
 Source = Literal["folder", "picamera2", "usb", "simulated"]
@@ -21,31 +21,32 @@ _ONLY_FOR = {
 }
 
 
-class CameraSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    source: Source
-    path: Path | None = None
-    device: Annotated[int, Field(ge=0)] | str = 0
-    size: tuple[Side, Side] | None = None
-    sensor_size: tuple[Side, Side] | None = None
-    rotation: Literal[0, 90, 180, 270] = 0  # clockwise
-    region: tuple[Percent, Percent, Percent, Percent] = (0, 0, 100, 100)  # left, top, right, bottom, after rotation
-    focus_cm: float | None = Field(None, ge=2)
-    focus_step: int | None = Field(None, ge=0)
-    exposure_ms: float | None = Field(None, ge=0.01, le=1000)
-    gain: float | None = Field(None, ge=1, le=64)
-    colour_gains: tuple[Gain, Gain] | None = None  # red, blue
-    colour_kelvin: int | None = Field(None, ge=2000, le=10_000)
-    lamp_pin: Pin | None = None
-    lamp_stays_on: bool = False
-    timeout_seconds: float = Field(10.0, gt=0, le=20)
-    simulation: Season = Season()
-
-    @field_validator("path")
-    @classmethod
-    def _beside_the_file(cls, path: Path | None, info: ValidationInfo) -> Path | None:
-        return path and (info.context or {}).get("folder", Path()) / path.expanduser()
+class CameraSettings(Section):
+    source: Source = Field(description="`folder`, `picamera2`, `usb` or `simulated`")
+    path: LocalPath | None = Field(default=None, description="The folder to watch, with its sub-folders")
+    device: Annotated[int, Field(ge=0)] | str = Field(default=0, description="The camera's number, or a USB one's path")
+    size: tuple[Side, Side] | None = Field(default=None, description="Width and height of a photo")
+    sensor_size: tuple[Side, Side] | None = Field(
+        default=None, description="Pi camera's sensor mode. Unset: the smallest that sees the whole view"
+    )
+    rotation: Literal[0, 90, 180, 270] = Field(default=0, description="Degrees clockwise")
+    region: tuple[Percent, Percent, Percent, Percent] = Field(
+        default=(0, 0, 100, 100), description="Left, top, right and bottom of the part to keep, in percent"
+    )
+    focus_cm: float | None = Field(default=None, ge=2, description="Locks a Pi camera's focus at this distance")
+    focus_step: int | None = Field(default=None, ge=0, description="Locks a USB camera's focus")
+    exposure_ms: float | None = Field(default=None, ge=0.01, le=1000, description="Locks the exposure time")
+    gain: float | None = Field(default=None, ge=1, le=64, description="Locks a Pi camera's gain")
+    colour_gains: tuple[Gain, Gain] | None = Field(
+        default=None, description="Locks a Pi camera's white balance: red and blue"
+    )
+    colour_kelvin: int | None = Field(
+        default=None, ge=2000, le=10_000, description="Locks a USB camera's white balance"
+    )
+    lamp_pin: Pin | None = Field(default=None, description="GPIO (BCM) number of a lamp that is lit for each photo")
+    lamp_stays_on: bool = Field(default=False, description="Keep it lit, so that a leaf is noticed in a dark box")
+    timeout_seconds: float = Field(default=10, gt=0, le=20, description="A camera that takes longer is restarted")
+    simulation: Season = Field(default_factory=Season)
 
     @field_validator("region")
     @classmethod

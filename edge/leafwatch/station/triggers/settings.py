@@ -4,26 +4,25 @@ import re
 from datetime import time
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from leafwatch.settings import Section
 from leafwatch.station.cameras.settings import Pin
 
 _SPAN = re.compile(r"\s*(\d\d?):(\d\d)\s*[-–]\s*(\d\d?):(\d\d)\s*")
 
 
-class TriggerSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    on_change: bool = True
-    settle_seconds: float = Field(2.0, ge=0)
-    every_minutes: float = Field(60.0, ge=0)  # 0 for never
-    hours: str = "daylight"  # or "always", or local times such as "07:00-17:30"
-    latitude: float | None = Field(None, ge=-90, le=90)
-    longitude: float | None = Field(None, ge=-180, le=180)
-    button_pin: Pin | None = None
-    burst: int = Field(3, ge=1, le=5)
-    retries: int = Field(2, ge=0, le=10)
-    retry_seconds: float = Field(5.0, ge=0, le=600)
+class TriggerSettings(Section):
+    on_change: bool = Field(default=True, description="Take a photo when another leaf comes into view and settles")
+    settle_seconds: float = Field(default=2, ge=0, le=600, description="How long it must lie still")
+    every_minutes: float = Field(default=60, ge=0, le=100_000, description="Time between regular photos; 0 for none")
+    hours: str = Field(default="daylight", description='For those: `daylight`, `always`, or such as `07:00-17:30`')
+    latitude: float | None = Field(default=None, ge=-90, le=90, description="Unset, daylight is judged from the view")
+    longitude: float | None = Field(default=None, ge=-180, le=180, description="East is positive")
+    button_pin: Pin | None = Field(default=None, description="GPIO (BCM) number of a button to ground")
+    burst: int = Field(default=3, ge=1, le=5, description="Frames taken, of which the sharpest is kept")
+    retries: int = Field(default=2, ge=0, le=10, description="Further tries before a frame is recorded as unusable")
+    retry_seconds: float = Field(default=5, ge=0, le=600, description="Time between them")
 
     @field_validator("hours")
     @classmethod

@@ -1,0 +1,134 @@
+"""Releases, and the rules by which a station trusts one. Nothing here touches a disk, a network or a clock.
+
+A signed release is a line of JSON, a newline, and the Base64 Ed25519 signature of that line.
+"""
+
+import base64
+import hashlib
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Self
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from pydantic import ConfigDict, Field, model_validator
+
+from leafwatch.errors import LeafwatchError
+from leafwatch.inference.container import MAX_MODEL_BYTES
+from leafwatch.protocol.message import Message, MessageError, Record
+from leafwatch.protocol.topics import StationId
+
+CHUNK_BYTES = 32 * 2**10
+
+_PURPOSE = b"leafwatch release\0"  # so that nothing else signed with the key passes for a release
+
+Sha256 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
+ModelId = Annotated[str, Field(pattern="^[0-9a-f]{16}$")]
+
+
+class ReleaseRefused(LeafwatchError):
+    """The message says why."""
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def split_chunks(packed: bytes) -> list[bytes]:
+    return [packed[start : start + CHUNK_BYTES] for start in range(0, len(packed), CHUNK_BYTES)]
+
+
+class ModelFile(Record):
+    sha256: Sha256
+    size: int = Field(ge=1)
+    chunks: tuple[Sha256, ...] = Field(description=f"The hash of each {CHUNK_BYTES} bytes")
+
+    @classmethod
+    def of(cls, packed: bytes) -> Self:
+        return cls(sha256=sha256(packed), size=len(packed), chunks=tuple(map(sha256, split_chunks(packed))))
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.size > MAX_MODEL_BYTES:
+            raise ValueError(f"the model is over the limit of {MAX_MODEL_BYTES // 2**20} MB")
+        if len(self.chunks) != -(-self.size // CHUNK_BYTES):
+            raise ValueError("its chunks do not add up to its size")
+        return self
+
+    def has_chunk(self, number: int, content: bytes) -> bool:
+        return len(content) <= CHUNK_BYTES and sha256(content) == self.chunks[number]
+
+    def verify(self, packed: bytes) -> None:
+        if len(packed) != self.size or sha256(packed) != self.sha256:
+            raise ReleaseRefused("the model does not match the signed hash and size")
+
+
+class Release(Message):
+    """An order to run a model."""
+
+    model_config = ConfigDict(extra="forbid")  # an unknown key could be a condition that must not be ignored
+    max_bytes: ClassVar[int] = 100_000
+
+    number: int = Field(ge=1, lt=2**53, description="Higher than that of any earlier release to these stations")
+    stations: tuple[StationId, ...] = Field(min_length=1)
+    model: ModelId
+    file: ModelFile | None = Field(default=None, description="Null in a rollback, which names a model that is kept")
+    force: bool = Field(default=False, description="Switch even if the model is for another crop or answers little")
+    trial: bool = Field(default=False, description="Report on the model, and do not switch")
+
+    def sign(self, key: Ed25519PrivateKey) -> bytes:
+        return sign_text(self.encode(), key)
+
+
+def sign_text(text: bytes, key: Ed25519PrivateKey) -> bytes:
+    return text + b"\n" + base64.b64encode(key.sign(_PURPOSE + text))
+
+
+def fingerprint(signed: bytes) -> str:
+    """Names a message in reports, even one that was refused unread."""
+    return sha256(signed)[:16]
+
+
+def read_unverified(signed: bytes) -> Release | None:
+    """What a message claims, for those who only pass releases on."""
+    try:
+        return Release.decode(signed.rpartition(b"\n")[0])
+    except MessageError:
+        return None
+
+
+def verify(signed: bytes, keys: Sequence[Ed25519PublicKey]) -> Release:
+    if not keys:
+        raise ReleaseRefused("this station trusts no key; set trusted_keys under [updates]")
+    if len(signed) > Release.max_bytes:
+        raise ReleaseRefused(f"oversized: {len(signed)} bytes, where the limit is {Release.max_bytes}")
+    text, _, encoded = signed.rpartition(b"\n")
+    try:
+        signature = base64.b64decode(encoded, validate=True)
+    except ValueError:
+        signature = b""
+    if not text or not signature:
+        raise ReleaseRefused("it is not signed")
+    if base64.b64encode(signature) != encoded or not any(_signed_by(key, signature, text) for key in keys):
+        raise ReleaseRefused("its signature is not from a key that this station trusts")
+    try:
+        return Release.decode(text)
+    except MessageError as error:
+        raise ReleaseRefused(f"it is signed, but cannot be used: {error}") from None
+
+
+def admit(signed: bytes, keys: Sequence[Ed25519PublicKey], station: str, highest: int) -> Release:
+    """The release, if this station may act on it. `highest` is the number of the last one that it admitted."""
+    release = verify(signed, keys)
+    if station not in release.stations:
+        raise ReleaseRefused("it is meant for another station")
+    if release.number <= highest:
+        raise ReleaseRefused(f"its number, {release.number}, is not newer than {highest}, which this station has seen")
+    return release
+
+
+def _signed_by(key: Ed25519PublicKey, signature: bytes, text: bytes) -> bool:
+    try:
+        key.verify(signature, _PURPOSE + text)
+    except InvalidSignature:
+        return False
+    return True

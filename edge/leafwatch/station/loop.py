@@ -1,0 +1,242 @@
+"""The station: take a photo, judge it, commit it, and only then let it be sent."""
+
+import logging
+import shutil
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from datetime import datetime
+from threading import Event
+from typing import TypeVar
+
+from leafwatch.arrays import Image
+from leafwatch.clock import Clock
+from leafwatch.diagnosis import Diagnosis
+from leafwatch.files import lock_folder, remove_drafts
+from leafwatch.imaging.photos import encode_jpeg
+from leafwatch.inference.model import Examination, examine_without_model
+from leafwatch.inference.overlay import draw_overlay
+from leafwatch.protocol.observation import MAX_TEXT_LENGTH, Observation
+from leafwatch.protocol.status import Health, StationStatus
+from leafwatch.station import device, systemd
+from leafwatch.station.cameras.feed import Capture
+from leafwatch.station.cameras.opening import open_feed
+from leafwatch.station.evidence import Evidence, Key
+from leafwatch.station.faults import Faults, shorten
+from leafwatch.station.journal import Journal, JournalError
+from leafwatch.station.settings import StationSettings
+from leafwatch.station.updates.judgement import RECENT_PHOTOS
+from leafwatch.station.updates.updater import Updater
+from leafwatch.station.uplink.uplink import Uplink
+
+Result = TypeVar("Result")
+
+_UPLINK_SILENCE_SECONDS = 60
+_ROOM_TO_MAKE = 2**20
+_LOW_DISK_BYTES = 100 * 2**20
+_log = logging.getLogger(__name__)
+
+
+class Station:
+    def __init__(self, settings: StationSettings, clock: Clock) -> None:
+        self._settings, self._clock = settings, clock
+        self._state_dir = settings.station.state_dir
+        self._wake, self._stopping = Event(), False
+        self._last_usable: datetime | None = None
+        self._trouble: str | None = None  # why nothing can be recorded
+        self._fed = float("-inf")
+        with ExitStack() as parts:
+            parts.enter_context(lock_folder(self._state_dir, "station"))
+            remove_drafts(self._state_dir)
+            self._faults = Faults(self._state_dir, clock)
+            self._evidence = Evidence(self._state_dir, int(settings.evidence.quota_mb * 2**20))
+            self._journal = Journal(self._state_dir, lambda detail: self._faults.note("journal", detail))
+            parts.callback(self._journal.close)
+            self._updater = Updater(
+                settings,
+                self._faults,
+                lambda: self._evidence.recent_photos(self._journal.stream, RECENT_PHOTOS),
+                self._wake.set,
+            )
+            feed = open_feed(settings, clock, self._is_recorded, self._wake.set)
+            self._feed = parts.enter_context(closing(feed))
+            self._uplink = Uplink(
+                settings,
+                self._journal,
+                self._evidence,
+                self._faults,
+                self._updater,
+                status=self._status,
+                capture=self._feed.request,
+            )
+            self._parts = parts.pop_all()
+
+    def run(self) -> None:
+        """Until `stop`."""
+        with self._parts:
+            with suppress(JournalError):
+                self._journal.next_key()
+            running = self._state_dir / "running"
+            if running.exists():
+                self._faults.note("crash", "the station did not stop cleanly: a crash or a power cut")
+            with suppress(OSError):
+                running.touch()
+            self._uplink.start()
+            self._parts.callback(self._uplink.stop)
+            systemd.notify("READY=1")
+            while not self._stopping:
+                self._turn()
+            systemd.notify("STOPPING=1")
+            running.unlink(missing_ok=True)
+
+    def stop(self) -> None:
+        """Safe from any thread, and from a signal handler."""
+        self._stopping = True
+
+    def _turn(self) -> None:
+        self._wake.clear()
+        before = self._updater.report, self._updater.wanted_topics
+        self._updater.advance()
+        if before != (self._updater.report, self._updater.wanted_topics):
+            self._uplink.wake()
+        camera_before, capture = self._feed.health(), self._feed.poll()
+        if (camera := self._feed.health()).state == "fault" and camera != camera_before:
+            self._faults.note("camera", camera.detail)
+        if capture:
+            self._record(capture)
+        else:
+            self._clock.sleep(self._feed.idle_seconds, self._wake)
+        self._feed_watchdog()
+
+    def _feed_watchdog(self) -> None:
+        now = time.monotonic()
+        if now > self._fed + systemd.watchdog_seconds() and now < self._uplink.last_turn + _UPLINK_SILENCE_SECONDS:
+            self._fed = now
+            systemd.notify("WATCHDOG=1")
+
+    def _record(self, capture: Capture) -> None:
+        taken = {"time": self._clock.now(), "clock_trusted": self._clock.trusted(), "uptime": self._clock.uptime()}
+        examination = self._examine(capture)
+        diagnosis = examination.diagnosis
+
+        def commit() -> Observation:
+            stream, seq = key = self._journal.next_key()
+            self._evidence.discard(key)
+            observation = Observation(
+                **dict(diagnosis),
+                **taken,  # type: ignore[arg-type]
+                station=self._settings.station.id,
+                stream=stream,
+                seq=seq,
+                boot=self._clock.boot,
+                scene=capture.scene,
+                source=capture.source[-MAX_TEXT_LENGTH:],
+                trigger=capture.trigger,
+                camera=capture.metadata,
+                has_photo=capture.bgr is not None and not self._trouble and self._keep(key, capture.bgr, examination),
+            )
+            self._journal.append(observation, capture.identity)
+            return observation
+
+        if observation := self._insist(commit):
+            if diagnosis.status in ("ok", "unknown"):
+                self._last_usable = observation.time
+            self._uplink.announce(observation)
+            _log.info("%d %r: %s", observation.seq, capture.source, diagnosis.label or diagnosis.reason)
+
+    def _is_recorded(self, identity: str) -> bool:
+        return self._insist(lambda: self._journal.has(identity)) is not False
+
+    def _insist(self, step: Callable[[], Result]) -> Result | None:
+        """Try until the journal works again, giving up photos for room. None if the station is stopped first."""
+        while True:
+            try:
+                result = step()
+            except JournalError as error:
+                self._trouble = f"nothing can be recorded: {error}"
+                self._faults.note("disk", error)
+                if self._stopping:
+                    return None
+                if shutil.disk_usage(self._state_dir).free > _LOW_DISK_BYTES or not self._evidence.free(_ROOM_TO_MAKE):
+                    time.sleep(0.5)
+                self._feed_watchdog()
+            else:
+                self._trouble = None
+                return result
+
+    def _examine(self, capture: Capture) -> Examination:
+        model = self._updater.model
+        model_id = model and model.id
+        if capture.bgr is None:
+            self._faults.note("photo", f"{capture.source}: {capture.error}")
+            return Examination(Diagnosis(status="error", reason=shorten(capture.error), model=model_id))
+        if capture.unusable:
+            return Examination(Diagnosis(status="unusable", reason=capture.unusable, model=model_id))
+        try:
+            with self._updater.on_probation():
+                examination = model.examine(capture.bgr) if model else examine_without_model(capture.bgr)
+        except Exception as error:
+            if self._updater.model is not model:
+                return self._examine(capture)
+            reason = shorten(f"the diagnosis failed: {type(error).__name__}: {error}")
+            self._faults.note("model", reason)
+            return Examination(Diagnosis(status="error", reason=reason, model=model_id))
+        if examination.leaf:
+            self._updater.count_photo()
+        return examination
+
+    def _keep(self, key: Key, bgr: Image, examination: Examination) -> bool:
+        if not self._settings.evidence.quota_mb:
+            return False
+        overlay = encode_jpeg(draw_overlay(bgr, examination), 80) if examination.leaf else None
+        healthy = examination.diagnosis.diseased is False
+        try:
+            return self._evidence.keep(key, encode_jpeg(bgr, 92), overlay, usable=bool(overlay), healthy=healthy)
+        except OSError as error:
+            self._faults.note("disk", f"a photo could not be kept: {error.strerror}")
+            return False
+
+    def _status(self, thorough: bool) -> StationStatus:
+        camera, model, outbox = self._feed.health(), self._updater.model, self._uplink.outbox
+        disk = shutil.disk_usage(self._state_dir)
+        under_voltage, throttled = device.power_trouble() if thorough else (None, None)
+        problems = (
+            camera.state == "fault" and f"camera: {camera.detail}",
+            self._trouble,
+            outbox.refusal,
+            disk.free < _LOW_DISK_BYTES and "the disk is nearly full",
+            under_voltage and "the power supply is too weak",
+            not model and "no model yet; photos are kept for labelling",
+        )
+        health = Health(
+            camera=camera.state,
+            camera_detail=camera.detail and shorten(camera.detail),
+            camera_restarts=camera.restarts,
+            last_usable_frame=self._last_usable,
+            backlog=outbox.backlog,
+            unconfirmed=None if outbox.committed is None else max(0, self._journal.last_seq - outbox.committed),
+            disk_free_bytes=disk.free,
+            disk_total_bytes=disk.total,
+            cpu_celsius=device.cpu_celsius() if thorough else None,
+            under_voltage=under_voltage,
+            throttled=throttled,
+            versions=device.versions(),
+            problems=tuple(shorten(problem) for problem in problems if problem),
+            faults=self._faults.recent,
+        )
+        return StationStatus(
+            station=self._settings.station.id,
+            online=True,
+            model=model and model.id,
+            crop=model and model.crop,
+            classes=model.classes if model else (),
+            healthy=model and model.healthy,
+            stream=self._journal.stream,
+            sent=outbox.sent_seq,
+            time=self._clock.now(),
+            clock_trusted=self._clock.trusted(),
+            boot=self._clock.boot,
+            uptime=self._clock.uptime(),
+            heartbeat_seconds=self._settings.station.heartbeat_seconds,
+            health=health,
+        )

@@ -1,0 +1,1 @@
+"""Models that arrive over the air."""

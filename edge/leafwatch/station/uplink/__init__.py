@@ -1,0 +1,1 @@
+"""All that a station says and hears over MQTT, on one thread of its own."""

@@ -1,0 +1,227 @@
+"""The uplink's thread: it keeps going whatever the camera and the model do."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from leafwatch.errors import LeafwatchError
+from leafwatch.protocol import topics
+from leafwatch.protocol.client import Client, Outgoing
+from leafwatch.protocol.events import Connected, Disconnected, Event, Published, Received
+from leafwatch.protocol.message import MessageError
+from leafwatch.protocol.observation import Observation
+from leafwatch.protocol.requests import Command, Receipt
+from leafwatch.protocol.status import StationStatus
+from leafwatch.station.evidence import Evidence
+from leafwatch.station.faults import Faults
+from leafwatch.station.journal import Journal
+from leafwatch.station.settings import StationSettings
+from leafwatch.station.updates.updater import Updater
+from leafwatch.station.uplink.home_assistant import discovery
+from leafwatch.station.uplink.outbox import Outbox
+from leafwatch.station.uplink.pictures import THUMBNAIL_SIDE, PictureSender, shrink
+
+_NEWS_SECONDS = 0.5  # between statuses, when something has changed
+_PROGRESS_SECONDS = 3  # the same, when only more has been sent
+_LATEST_SECONDS = 2
+_STUCK_SECONDS = 300
+_log = logging.getLogger(__name__)
+
+
+class Uplink:
+    def __init__(
+        self,
+        settings: StationSettings,
+        journal: Journal,
+        evidence: Evidence,
+        faults: Faults,
+        updater: Updater,
+        *,
+        status: Callable[[bool], StationStatus],
+        capture: Callable[[], None],
+    ) -> None:
+        """`status(False)` may leave out what is slow to measure."""
+        self._settings, self._evidence, self._faults, self._updater = settings, evidence, faults, updater
+        self._status, self._capture = status, capture
+        self._station = settings.station.id
+        subscriptions = [self._topic(channel) for channel in topics.READ_BY_STATION]
+        if settings.home_assistant.enabled:
+            subscriptions.append(topics.birth_topic(settings.home_assistant.prefix))
+        self._client = Client(settings.mqtt, f"leafwatch-station-{self._station}", subscriptions=subscriptions)
+        self.outbox = Outbox(journal, self._client, self._topic(topics.OBSERVATION))
+        self._pictures = PictureSender(self._station, evidence, self._client)
+        self._said: dict[str, tuple[object, float]] = {}  # by channel: the gist of the last retained message, and when
+        self._latest: Observation | None = None
+        self._trouble: str | None = None
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="uplink", daemon=True)
+        self.last_turn = time.monotonic()
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.wake()
+        self._thread.join(10)
+
+    def wake(self) -> None:
+        self._client.wake()
+
+    def announce(self, observation: Observation) -> None:
+        """Called when the journal has it."""
+        self._latest = observation
+        if observation.has_photo and self._settings.evidence.thumbnails:
+            self._pictures.offer((observation.stream, observation.seq))
+        self.wake()
+
+    def _run(self) -> None:
+        self.outbox.catch_up()
+        self._client.will = self._will(self._status(False))
+        with self._client:
+            while not self._stopping.is_set():
+                for event in self._client.poll(1.0):
+                    self._guarded(self._hear, event)
+                self._guarded(self._send_observations)
+                self._guarded(self._send_the_rest)
+                self.last_turn = time.monotonic()
+            self._say_goodbye()
+
+    def _guarded(self, step: Callable[..., None], *arguments: object) -> None:
+        try:
+            step(*arguments)
+        except MessageError as error:
+            self._faults.note("message", error)
+        except LeafwatchError as error:
+            self._faults.note("journal", error)
+        except Exception as error:
+            _log.debug("The uplink failed", exc_info=True)
+            self._faults.note("broker", f"{type(error).__name__}: {error}")
+
+    def _hear(self, event: Event) -> None:
+        match event:
+            case Connected():
+                _log.info("Connected to %s", self._settings.mqtt.address)
+                self._trouble = None
+                self._said.clear()
+            case Disconnected(reason):
+                self.outbox.forget_flights()
+                self._pictures.try_smaller()
+                if reason != self._trouble:
+                    self._faults.note("broker", f"{self._settings.mqtt.address}: {reason}")
+                self._trouble = reason
+            case Published():
+                self.outbox.hear(event)
+                self._pictures.hear(event)
+            case Received():
+                self._receive(event)
+
+    def _receive(self, message: Received) -> None:
+        if message.topic == self._topic(topics.RELEASE):
+            self._updater.hear_release(message.payload)
+        elif message.topic.startswith(topics.MODELS_ROOT):
+            self._updater.hear_chunk(message.topic, message.payload)
+        elif message.retained or not message.payload:
+            pass  # an old order, replayed at each subscription
+        elif message.topic == self._topic(topics.RECEIPT):
+            self.outbox.take_receipt(Receipt.decode(message.payload))
+        elif message.topic == self._topic(topics.COMMAND):
+            self._obey(Command.decode(message.payload))
+        elif message.payload == b"online":  # Home Assistant has started
+            self._said.clear()
+
+    def _obey(self, order: Command) -> None:
+        if order.command == "capture":
+            self._capture()
+        elif order.command == "status":
+            self._said.pop(topics.STATUS, None)
+            self._said.pop(topics.UPDATE, None)
+        elif order.stream and order.seq:
+            self._pictures.request((order.stream, order.seq), order.command)
+
+    def _send_observations(self) -> None:
+        self.outbox.catch_up()
+        self.outbox.save()
+        if self.outbox.waiting_seconds > _STUCK_SECONDS:
+            self._client.reconnect("the broker stopped answering")
+        elif self._client.online:
+            self.outbox.send()
+        if self.outbox.refusal:
+            self._faults.note("broker", self.outbox.refusal)
+
+    def _send_the_rest(self) -> None:
+        if not self._client.online:
+            return
+        self._client.follow(self._updater.wanted_topics)
+        self._send_status()
+        report = self._updater.report
+        if self._is_news(topics.UPDATE, report, 0.2 if report.state == "downloading" else 0):
+            self._retain(topics.UPDATE, report.encode())
+        if self._settings.home_assistant.enabled:
+            self._send_to_home_assistant()
+        if not self.outbox.backlog:
+            self._pictures.send()
+
+    def _send_status(self) -> None:
+        status = self._status(False)
+        assert status.health
+        last_fault = [(fault.kind, fault.detail) for fault in status.health.faults[:1]]
+        gist = status.model, status.stream, status.clock_trusted, status.health.camera, status.health.problems
+        said_at = self._said.get(topics.STATUS, (None, 0.0))[1]
+        if time.monotonic() > said_at + self._settings.station.heartbeat_seconds:
+            self._said.pop(topics.STATUS, None)
+        progress = status.sent, status.health.unconfirmed == 0
+        moved = self._is_news("progress", progress, _PROGRESS_SECONDS)
+        if self._is_news(topics.STATUS, (gist, last_fault), _NEWS_SECONDS) or moved:
+            self._client.will = self._will(status)
+            self._retain(topics.STATUS, self._fitted(self._status(True)))
+
+    def _send_to_home_assistant(self) -> None:
+        if self._is_news("discovery", True, 0):
+            name = topics.discovery_topic(self._station, self._settings.home_assistant.prefix)
+            self._client.publish(name, discovery(self._station), retain=True)
+        if (latest := self._latest) and self._is_news(topics.LATEST, latest.id, _LATEST_SECONDS):
+            self._retain(topics.LATEST, latest.encode())
+            if self._settings.evidence.thumbnails:
+                photo, overlay = self._evidence.read((latest.stream, latest.seq))
+                self._retain(topics.LATEST_PHOTO, shrink(overlay or photo, THUMBNAIL_SIDE) or b"")
+
+    def _is_news(self, channel: str, gist: object, spacing: float) -> bool:
+        """If so, it counts as said."""
+        said, when = self._said.get(channel, (None, float("-inf")))
+        if gist == said or time.monotonic() < when + spacing:
+            return False
+        self._said[channel] = gist, time.monotonic()
+        return True
+
+    def _fitted(self, status: StationStatus) -> bytes:
+        if len(payload := status.encode()) <= self._client.room(self._topic(topics.STATUS)) or not status.health:
+            return payload
+        health = status.health.model_copy(update={"faults": (), "versions": {}})
+        return status.model_copy(update={"classes": (), "health": health}).encode()
+
+    def _say_goodbye(self) -> None:
+        """A clean disconnection cancels the will, so the station reports that it is offline itself."""
+        deadline = time.monotonic() + 2
+        while self._client.online and self.outbox.backlog and time.monotonic() < deadline:
+            self._guarded(self._send_observations)
+            for event in self._client.poll(0.05):
+                self._guarded(self._hear, event)
+        self.outbox.forget_flights()
+        self.outbox.save()
+        if self._client.online:
+            farewell = self._fitted(self._status(True).model_copy(update={"online": False}))
+            with suppress(LeafwatchError):
+                self._client.deliver(self._topic(topics.STATUS), farewell, retain=True, timeout=2)
+
+    def _will(self, status: StationStatus) -> Outgoing:
+        stale = {"online": False, "time": None, "uptime": None, "boot": None, "health": None, "clock_trusted": False}
+        return Outgoing(self._topic(topics.STATUS), status.model_copy(update=stale).encode(), retain=True)
+
+    def _retain(self, channel: str, payload: bytes) -> None:
+        self._client.publish(self._topic(channel), payload, retain=True)
+
+    def _topic(self, channel: str) -> str:
+        return topics.topic(self._station, channel)
