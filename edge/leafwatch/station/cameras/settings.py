@@ -27,7 +27,7 @@ class CameraSettings(Section):
     device: Annotated[int, Field(ge=0)] | str = Field(default=0, description="The camera's number, or a USB one's path")
     size: tuple[Side, Side] | None = Field(default=None, description="Width and height of a photo")
     sensor_size: tuple[Side, Side] | None = Field(
-        default=None, description="Pi camera's sensor mode. Unset: the smallest that sees the whole view"
+        default=None, description="Pi camera's sensor mode. Unset: the whole view at half its size"
     )
     rotation: Literal[0, 90, 180, 270] = Field(default=0, description="Degrees clockwise")
     region: tuple[Percent, Percent, Percent, Percent] = Field(

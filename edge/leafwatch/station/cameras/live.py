@@ -1,0 +1,115 @@
+"""A live camera and its triggers."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from leafwatch.clock import Clock
+from leafwatch.imaging.quality import find_fault, sharpness
+from leafwatch.station.cameras.base import Camera, CameraError, Frame
+from leafwatch.station.cameras.feed import CameraHealth, Capture, Feed, Trigger
+from leafwatch.station.cameras.pins import Pins
+from leafwatch.station.cameras.settings import CameraSettings
+from leafwatch.station.triggers.change import ChangeWatcher
+from leafwatch.station.triggers.scenes import Scenes
+from leafwatch.station.triggers.schedule import Schedule
+from leafwatch.station.triggers.settings import TriggerSettings
+
+_BACK_OFF_SECONDS = (1.0, 300.0)
+_STEADY_SECONDS = 60  # a camera that has worked for this long starts its back-off anew
+_GLANCE_SECONDS = 10  # between previews that only show daylight, and that the camera works
+
+
+class LiveFeed(Feed):
+    idle_seconds = 0.5
+
+    def __init__(
+        self,
+        camera: Camera,
+        settings: CameraSettings,
+        triggers: TriggerSettings,
+        clock: Clock,
+        state_dir: Path,
+        wake: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._camera, self._source, self._triggers = camera, settings.source, triggers
+        self._clock, self._wake = clock, wake
+        self._scenes = Scenes(state_dir)
+        self._schedule = Schedule(triggers, clock)
+        self._change = ChangeWatcher(triggers.settle_seconds)
+        self._requested: Trigger | None = None
+        self._due: Trigger | None = None  # stays until a photo is taken, through retries and restarts
+        self._tries = 0
+        self._view: Frame | None = None
+        self._opened_at: float | None = None
+        self._not_before = self._next_preview = float("-inf")
+        self._back_off = _BACK_OFF_SECONDS[0]
+        self._health = CameraHealth("starting")
+        self._pins = Pins(settings.lamp_pin, triggers.button_pin, lambda: self._ask("button"))
+        self._pins.light(settings.lamp_stays_on)
+
+    def poll(self) -> Capture | None:
+        if self._clock.uptime() < self._not_before:
+            return None
+        try:
+            if self._opened_at is None:
+                self._camera.open()
+                self._opened_at, self._next_preview = self._clock.uptime(), float("-inf")
+            self._due = self._due or self._next_trigger()
+            capture = self._shoot(self._due) if self._due else None
+        except CameraError as error:
+            self._give_up(error)
+            return None
+        self._health = CameraHealth("ok", restarts=self._health.restarts)
+        return capture
+
+    def request(self) -> None:
+        self._ask("command")
+
+    def health(self) -> CameraHealth:
+        return self._health
+
+    def close(self) -> None:
+        self._camera.close()
+        self._pins.close()
+
+    def _ask(self, trigger: Trigger) -> None:
+        self._requested = trigger
+        self._wake()
+
+    def _next_trigger(self) -> Trigger | None:
+        if requested := self._requested:
+            self._requested = None
+            return requested
+        now = self._clock.uptime()
+        if now >= self._next_preview or not self._view:
+            self._next_preview = now + (0.8 * self.idle_seconds if self._triggers.on_change else _GLANCE_SECONDS)
+            self._view = view = self._camera.preview()
+            if self._triggers.on_change and self._change.has_settled(view.bgr, now) and self._scenes.is_new(view.bgr):
+                return "change"
+        return "interval" if self._schedule.is_due(self._view) else None
+
+    def _shoot(self, trigger: Trigger) -> Capture | None:
+        with self._pins.lit():
+            self._camera.adjust()
+            burst = (self._camera.capture() for _ in range(self._triggers.burst))
+            frame = max(burst, key=lambda frame: sharpness(frame.bgr))
+        fault = find_fault(frame.bgr)
+        if fault and self._tries < self._triggers.retries:
+            self._tries += 1
+            self._not_before = self._clock.uptime() + self._triggers.retry_seconds
+            return None
+        self._due, self._tries = None, 0
+        self._schedule.note_photo()
+        scene = self._scenes.identify(None if fault else frame.bgr)
+        if trigger == "change" and self._view:
+            self._scenes.dismiss(self._view.bgr)
+        return Capture(frame.bgr, self._source, scene, trigger, unusable=fault, metadata=frame.metadata)
+
+    def _give_up(self, error: CameraError) -> None:
+        self._health = CameraHealth("fault", str(error), self._health.restarts + 1)
+        self._camera.close()
+        now = self._clock.uptime()
+        if self._opened_at is not None and now > self._opened_at + _STEADY_SECONDS + self._back_off:
+            self._back_off = _BACK_OFF_SECONDS[0]
+        self._opened_at, self._not_before = None, now + self._back_off
+        self._back_off = min(2 * self._back_off, _BACK_OFF_SECONDS[1])

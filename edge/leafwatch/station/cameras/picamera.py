@@ -1,0 +1,153 @@
+"""Raspberry Pi cameras, through picamera2. It is configured once: switching modes can exhaust its memory."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import cv2
+import numpy as np
+
+from leafwatch.arrays import Array, Image
+from leafwatch.station.cameras.base import Camera, CameraError, Frame
+from leafwatch.station.cameras.settings import CameraSettings
+
+_PREVIEW_WIDTH = 512  # a multiple of 128 suits every Pi
+_LARGE_SENSOR = 2000  # pixels across; these have a binned mode of half the size that sees the whole view
+_FRAME_MICROSECONDS = 100_000  # ten frames a second keep an idle station cool
+_SETTLING_FRAMES = 15  # controls take effect some frames late
+_MANUAL_FOCUS = 0
+_AE_CONVERGED = 2
+_METADATA = {
+    "ExposureTime": "exposure_us",
+    "AnalogueGain": "gain",
+    "DigitalGain": "digital_gain",
+    "Lux": "lux",
+    "ColourTemperature": "colour_kelvin",
+    "LensPosition": "lens_dioptres",
+    "FocusFoM": "focus_merit",
+}
+
+
+class PiCamera(Camera):
+    def __init__(self, settings: CameraSettings) -> None:
+        self._settings = settings
+        self._wait = 0.6 * settings.timeout_seconds  # leaves time to tidy up before the child is killed
+        self._camera: Any = None
+        self._streams: dict[str, Any] = {}
+        self._timestamps = False
+
+    def open(self) -> None:
+        try:
+            from picamera2 import Picamera2
+        except ImportError as error:
+            raise CameraError(f"{error}; install it with: sudo apt install python3-picamera2") from error
+        except ValueError as error:
+            raise CameraError(f"picamera2 does not fit this numpy ({error}); run the installer again") from error
+        try:
+            self._camera = Picamera2(self._settings.device)
+        except (RuntimeError, IndexError) as error:
+            raise CameraError(f"no camera, or another program has it; check the ribbon cable ({error})") from error
+        with self._using() as camera:
+            camera.configure(self._configuration())
+            self._streams = camera.camera_configuration()  # the formats may have been changed silently
+            camera.start()
+            self._timestamps = {"SensorTimestamp", "ExposureTime"} <= camera.capture_metadata(wait=self._wait).keys()
+
+    def preview(self) -> Frame:
+        return self._take("lores", fresh=False)
+
+    def adjust(self) -> None:
+        with self._using() as camera:
+            for count in range(_SETTLING_FRAMES):
+                if self._has_settled(camera.capture_metadata(wait=self._wait)) and count >= 3:
+                    break
+            if self._settings.focus_cm is None and "AfMode" in camera.camera_controls:
+                camera.autofocus_cycle(wait=self._wait)  # if it fails, the quality gate will say so
+
+    def capture(self) -> Frame:
+        return self._take("main", fresh=True)
+
+    def close(self) -> None:
+        camera, self._camera = self._camera, None
+        if camera:
+            with suppress(Exception):
+                camera.cancel_all_and_flush()  # or `close` waits for ever behind a job that timed out
+                camera.close()
+
+    def _configuration(self) -> dict[str, Any]:
+        width, height = self._camera.sensor_resolution
+        sensor = self._settings.sensor_size or ((width // 2, height // 2) if width > _LARGE_SENSOR else (width, height))
+        size = self._settings.size or (sensor[0] // 2 * 2, sensor[1] // 2 * 2)
+        preview_width = min(_PREVIEW_WIDTH, size[0])
+        return self._camera.create_still_configuration(
+            main={"size": size, "format": "RGB888"},  # B, G, R in memory
+            lores={"size": (preview_width, preview_width * size[1] // size[0] // 4 * 4), "format": "YUV420"},
+            sensor={"output_size": sensor},
+            buffer_count=2,
+            queue=False,
+            controls=self._controls(),
+        )
+
+    def _controls(self) -> dict[str, Any]:
+        settings, offered = self._settings, self._camera.camera_controls
+        exposure = settings.exposure_ms and round(1000 * settings.exposure_ms)
+        locks = {
+            "exposure_ms": {"ExposureTime": exposure},
+            "gain": {"AnalogueGain": settings.gain},
+            "colour_gains": {"ColourGains": settings.colour_gains},
+            "focus_cm": {"AfMode": _MANUAL_FOCUS, "LensPosition": 100 / (settings.focus_cm or math.inf)},
+        }
+        controls: dict[str, Any] = {}
+        if "FrameDurationLimits" in offered:
+            controls["FrameDurationLimits"] = (_FRAME_MICROSECONDS, max(_FRAME_MICROSECONDS, exposure or 0))
+        for key, lock in locks.items():
+            if getattr(settings, key) is not None:
+                if not lock.keys() <= offered.keys():
+                    raise CameraError(f"this camera cannot set {key}; remove it from the settings")
+                controls |= lock  # type: ignore[operator]
+        return controls
+
+    def _has_settled(self, metadata: dict[str, Any]) -> bool:
+        if exposure_ms := self._settings.exposure_ms:
+            return math.isclose(metadata.get("ExposureTime", 1000 * exposure_ms), 1000 * exposure_ms, rel_tol=0.1)
+        return bool(metadata.get("AeLocked", metadata.get("AeState", _AE_CONVERGED) == _AE_CONVERGED))
+
+    def _take(self, stream: str, *, fresh: bool) -> Frame:
+        flush = True if fresh and self._timestamps else None
+        with self._using() as camera, camera.captured_request(wait=self._wait, flush=flush) as request:
+            pixels, metadata = request.make_array(stream), request.get_metadata()
+        known = {ours: metadata[theirs] for theirs, ours in _METADATA.items() if theirs in metadata}
+        known |= zip(("red_gain", "blue_gain"), metadata.get("ColourGains", ()), strict=False)
+        finite = {name: round(float(value), 3) for name, value in known.items() if math.isfinite(value)}
+        return Frame(_to_bgr(pixels, self._streams[stream]), finite)
+
+    @contextmanager
+    def _using(self) -> Iterator[Any]:
+        if not self._camera:
+            raise CameraError("the camera is not open")
+        try:
+            yield self._camera
+        except TimeoutError as error:
+            self._camera.cancel_all_and_flush()
+            raise CameraError("the camera sends no frames; check the ribbon cable") from error
+        except (RuntimeError, OSError) as error:
+            raise CameraError(f"the camera failed: {error}") from error
+
+
+def _to_bgr(pixels: Array, stream: dict[str, Any]) -> Image:
+    match stream["format"]:
+        case "RGB888" | "XRGB8888":
+            return np.ascontiguousarray(pixels[..., :3])
+        case "BGR888" | "XBGR8888":
+            return np.ascontiguousarray(pixels[..., 2::-1])
+        case "YUV420":
+            return _from_yuv(pixels, stream["size"][0])
+    raise CameraError(f"the camera offers only the pixel format {stream['format']}")
+
+
+def _from_yuv(pixels: Array, width: int) -> Image:
+    """Rows keep their padding, and a still's values span the full range, which OpenCV's own conversion does not take."""
+    height, stride = 2 * len(pixels) // 3, pixels.shape[1]
+    blue, red = (cv2.resize(plane, (stride, height)) for plane in pixels[height:].reshape(2, height // 2, stride // 2))
+    return np.ascontiguousarray(cv2.cvtColor(cv2.merge([pixels[:height], red, blue]), cv2.COLOR_YCrCb2BGR)[:, :width])
