@@ -1,6 +1,8 @@
 """The `leafwatch` command."""
 
 import importlib
+import logging
+import os
 import pkgutil
 import sys
 from typing import Annotated
@@ -41,10 +43,17 @@ def build_app() -> typer.Typer:
 
 
 def main() -> None:
+    # Work is spread by photo. Threads inside numpy would only take the cores from each other, and keep a Pi awake.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    logging.basicConfig(format="%(message)s")
     try:
         build_app()(prog_name="leafwatch")
     except LeafwatchError as error:
         sys.exit(f"Error: {error}")
+    except BrokenPipeError:  # as into `head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except OSError as error:
         sys.exit(f"Error: {error.filename}: {error.strerror}" if error.filename else f"Error: {error}")
     except ModuleNotFoundError as error:

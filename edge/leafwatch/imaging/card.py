@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from leafwatch.arrays import Array, Floats, Image, Mask
-from leafwatch.imaging.regions import SQUARE, largest_region
+from leafwatch.imaging.regions import SQUARE, largest_region, middle
 
 _RING = 3  # pixels of the photo's edge that the card is learnt from
 _MAX_CARD_TINT_SPREAD = 0.05  # paper and cloth stay under 0.04, soil and foliage over 0.06
@@ -42,11 +42,11 @@ def fit_card(colour: Floats) -> Card:
     misfit = edge - np.median(edge, axis=0)
     for _ in range(2):
         light, tint = np.abs(misfit[:, 0]), np.hypot(misfit[:, 1], misfit[:, 2])
-        plain = (tint <= max(2.5 * _middle(tint), 0.04)) & (light <= max(3 * _middle(light), 0.15))
+        plain = (tint <= max(2.5 * middle(tint), 0.04)) & (light <= max(3 * middle(light), 0.15))
         kept = edge_terms[plain]
         surface = np.linalg.solve(kept.T @ kept + _STIFFNESS * len(kept), kept.T @ edge[plain])
         misfit = edge - edge_terms @ surface
-    return Card(surface, _middle(np.hypot(misfit[:, 1], misfit[:, 2])), _middle(np.abs(misfit[:, 0])))
+    return Card(surface, middle(np.hypot(misfit[:, 1], misfit[:, 2])), middle(np.abs(misfit[:, 0])))
 
 
 def outline_on_card(view: Image, colour: Floats, card: Card) -> Mask:
@@ -68,7 +68,7 @@ def _sure_pixels(colour: Floats, card: Card) -> Array:
     tint = np.maximum(cv2.magnitude(1.5 * leafward_red, leafward_yellow), 0.5 * (light - 0.3))
     floor = max(0.07, 4 * card.tint_spread)
     sample = tint[::2, ::2]
-    typical = _middle(sample[sample > floor]) if sample.max() > floor else floor
+    typical = middle(sample[sample > floor]) if sample.max() > floor else floor
     leaf = (tint > max(floor, 0.55 * typical)) & ((np.abs(light) > 0.25) | (tint > 0.3) | (red < -0.1))
     lit = (tint < max(0.6 * floor, 0.25 * typical)) & (light > -max(0.3, 4 * card.light_spread))
     shade = (tint < 0.2 * typical) & (red < 0.03)
@@ -84,7 +84,3 @@ def _surface_terms(height: int, width: int) -> tuple[Floats, Array]:
     ring = np.ones((height, width), bool)
     ring[_RING:-_RING, _RING:-_RING] = False
     return terms, np.flatnonzero(ring)[::3]
-
-
-def _middle(values: Array) -> float:
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])

@@ -5,13 +5,13 @@ import math
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Image, Mask
+from leafwatch.arrays import Floats, Image, Mask
 from leafwatch.errors import UnusablePhoto
 from leafwatch.imaging.card import fit_card, outline_on_card
 from leafwatch.imaging.foliage import find_foliage
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.logcolour import log_colour
-from leafwatch.imaging.regions import SQUARE
+from leafwatch.imaging.regions import SQUARE, edge_share
 from leafwatch.imaging.scaling import fit_side, rescale
 
 VIEW_SIDE = 160
@@ -24,20 +24,25 @@ _MARGIN = 2
 _SIDE_STEP = 16  # so that the crop halves evenly four times
 
 
+def find_leaf(view: Image, colour: Floats) -> tuple[Mask, bool]:
+    """The leaf in a small view of a photo, and whether it lies on a card."""
+    card = fit_card(colour)
+    if card.plain and not card.leaf_coloured:
+        return outline_on_card(view, colour, card), True
+    return find_foliage(colour), False
+
+
 def crop_leaf(bgr: Image, area: int) -> Leaf:
     """The leaf, scaled to cover about `area` pixels."""
     view = fit_side(bgr, VIEW_SIDE)
-    colour = log_colour(view)
-    card = fit_card(colour)
-    on_card = card.plain and not card.leaf_coloured
-    rough = outline_on_card(view, colour, card) if on_card else find_foliage(colour)
+    rough, on_card = find_leaf(view, log_colour(view))
     share = np.count_nonzero(rough) / rough.size
     if share < _MIN_LEAF_SHARE or share * bgr.shape[0] * bgr.shape[1] < _MIN_LEAF_PIXELS:
         raise UnusablePhoto("no leaf in view, or too small a one")
     leaf = _cut_out(bgr, rough, area)
     if on_card:
         leaf.mask = _snap_to_edge(leaf.bgr, leaf.mask)
-        leaf.outlined = _edge_share(rough) <= _MAX_EDGE_SHARE
+        leaf.outlined = edge_share(rough) <= _MAX_EDGE_SHARE
     if np.count_nonzero(leaf.mask) < _MIN_LEAF_PIXELS:
         raise UnusablePhoto("no leaf in view, or too thin a one")
     return leaf
@@ -65,7 +70,3 @@ def _snap_to_edge(bgr: Image, mask: Mask) -> Mask:
     inside = cv2.erode(mask.view(np.uint8), SQUARE, iterations=3)
     outside = 1 - cv2.dilate(mask.view(np.uint8), SQUARE, iterations=2)
     return cv2.watershed(bgr, (outside + 2 * inside).astype(np.int32)) == 2
-
-
-def _edge_share(mask: Mask) -> float:
-    return float(np.concatenate([mask[1], mask[-2], mask[:, 1], mask[:, -2]]).mean())

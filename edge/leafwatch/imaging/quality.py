@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from leafwatch.arrays import Array, Image
+from leafwatch.errors import UnusablePhoto
 from leafwatch.imaging.scaling import fit_side
 
 MIN_SIDE = 48
@@ -30,6 +31,13 @@ def find_fault(bgr: Image) -> str | None:
     if _edge_steepness(channels) < MIN_SHARPNESS:
         return "out of focus"
     return None
+
+
+def passed_gate(bgr: Image) -> Image:
+    """The same frame, unless it raises `UnusablePhoto`."""
+    if fault := find_fault(bgr):
+        raise UnusablePhoto(fault)
+    return bgr
 
 
 def sharpness(bgr: Image) -> float:

@@ -1,4 +1,4 @@
-"""Tidying masks."""
+"""Small tools for masks and the pixels in them."""
 
 import cv2
 import numpy as np
@@ -15,3 +15,13 @@ def largest_region(pixels: Array) -> Mask:
     if contours:
         cv2.drawContours(filled, [max(contours, key=cv2.contourArea)], -1, (1,), cv2.FILLED)
     return filled.view(np.bool_)
+
+
+def edge_share(mask: Mask) -> float:
+    """How much of the picture's edge the mask covers."""
+    return float(np.concatenate([mask[1], mask[-2], mask[:, 1], mask[:, -2]]).mean())
+
+
+def middle(values: Array) -> float:
+    """The median, without the overhead of numpy's."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])

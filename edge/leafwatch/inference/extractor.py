@@ -1,14 +1,14 @@
 """The one path from photo to features, used alike by training and by the station."""
 
 from abc import abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from leafwatch.arrays import Array, Floats, Image
 from leafwatch.imaging.leaf import Leaf
-from leafwatch.parts import Part
+from leafwatch.parts import Part, require
 
 
 class Framing(Part):
@@ -20,6 +20,8 @@ class Framing(Part):
 
 
 class FeatureBlock(Part):
+    needs: ClassVar[type[Framing]] = Framing  # the framing whose leaves it can measure
+
     @property
     @abstractmethod
     def size(self) -> int: ...
@@ -34,6 +36,11 @@ class Extractor(Part):
 
     framing: Framing
     blocks: tuple[FeatureBlock, ...] = Field(min_length=1, max_length=64)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require(all(isinstance(self.framing, block.needs) for block in self.blocks), "a block does not fit the framing")
+        return self
 
     @property
     def size(self) -> int:

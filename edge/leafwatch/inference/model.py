@@ -12,8 +12,9 @@ from leafwatch.classifiers.base import Classifier
 from leafwatch.diagnosis import Diagnosis, severity_level
 from leafwatch.errors import ModelError, UnusablePhoto
 from leafwatch.imaging.leaf import Leaf
-from leafwatch.imaging.quality import find_fault
+from leafwatch.imaging.quality import passed_gate
 from leafwatch.inference.calibration import Calibration
+from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.extractor import Extractor, Framing
 from leafwatch.inference.guards import Guard
 from leafwatch.inference.selftest import Probe
@@ -69,9 +70,7 @@ class Model(Part):
         if not isinstance(bgr, np.ndarray) or bgr.dtype != np.uint8 or bgr.ndim != 3 or bgr.shape[2] != 3:
             raise ValueError("expected a uint8 array of shape H×W×3")
         try:
-            if fault := find_fault(bgr):
-                raise UnusablePhoto(fault)
-            leaf = self.extractor.framing.frame(bgr)
+            leaf = self.extractor.framing.frame(passed_gate(bgr))
             features = self.extractor.measure(leaf)
             if self.gauge:
                 leaf = self.gauge.frame(bgr)
@@ -125,6 +124,15 @@ class Model(Part):
         if probabilities[best] < self.calibration.threshold:
             return f"unsure between {self.classes[best]} and {self.classes[second]}"
         return None
+
+
+def examine_without_model(bgr: Image) -> Examination:
+    """For a new farm's first photos: whether one shows a leaf that somebody could label."""
+    try:
+        leaf = LeafCrop().frame(passed_gate(bgr))
+    except UnusablePhoto as fault:
+        return Examination(Diagnosis(status="unusable", reason=str(fault)))
+    return Examination(Diagnosis(status="unknown", reason="no model yet"), leaf)
 
 
 def _severity(leaf: Leaf) -> tuple[float | None, int | None]:

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import leafwatch.inference.catalogue  # noqa: F401
 from leafwatch.errors import ModelError
 from leafwatch.files import write_atomically
 from leafwatch.inference.container import MAX_MODEL_BYTES, pack, unpack
@@ -37,10 +38,16 @@ def model_path(source: str | Path) -> Path:
 
 def load_model(source: str | Path) -> Model:
     """Read a model file, or `starter:NAME`."""
+    return read_model(source)[0]
+
+
+def read_model(source: str | Path) -> tuple[Model, bytes]:
+    """The model, and its file's content."""
     path = model_path(source)
     try:
         with path.open("rb") as file:
-            return parse_model(file.read(MAX_MODEL_BYTES + 1))
+            packed = file.read(MAX_MODEL_BYTES + 1)
+        return parse_model(packed), packed
     except OSError as error:
         raise ModelError(f"{source}: {error.strerror}") from error
     except ModelError as error:

@@ -2,6 +2,7 @@
 
 import os
 import ssl
+from pathlib import Path
 from typing import Literal, Self
 from urllib.parse import unquote, urlsplit
 
@@ -31,10 +32,10 @@ class BrokerSettings(Section):
     keepalive_seconds: int = Field(default=60, ge=5, le=3600, description="A dead link is noticed within twice this")
 
     @classmethod
-    def from_options(cls, url: str, **options: object) -> Self:
-        """For a command line: options that are None are left out, and a mistake raises `SettingsError`."""
+    def from_options(cls, url: str, password_file: Path | None, ca_file: Path | None, protocol: str) -> Self:
+        """For a command line: a mistake raises `SettingsError`."""
         try:
-            return cls.model_validate({"url": url} | {key: value for key, value in options.items() if value})
+            return cls.model_validate({"url": url, "password_file": password_file, "ca_file": ca_file, "protocol": protocol})
         except ValidationError as error:
             raise SettingsError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from leafwatch.arrays import Array, Floats
 from leafwatch.classifiers.base import Classifier
+from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.extractor import Extractor
 
 # (rows, class numbers 0…K−1 with each present, group numbers) → a classifier of raw rows.
@@ -16,6 +17,6 @@ Learner = Callable[[Floats, Array, Array], Classifier]
 class Method:
     name: str
     summary: str
-    extractor: Extractor
+    extractor: Callable[[LeafCrop], Extractor]  # given the lesion finder that was fitted to the user's photos
     learn: Learner
-    copies: int = 0  # relit, noisy and rescaled copies of each training photo
+    augmented: bool = False  # it also learns from relit, noisy and rescaled copies

@@ -7,8 +7,7 @@ import numpy as np
 
 from leafwatch.arrays import Array, Floats, Image, Mask
 from leafwatch.errors import UnusablePhoto
-from leafwatch.imaging.card import fit_card, outline_on_card
-from leafwatch.imaging.foliage import find_foliage
+from leafwatch.imaging.cropping import find_leaf
 from leafwatch.imaging.logcolour import log_colour
 from leafwatch.imaging.regions import SQUARE
 from leafwatch.imaging.scaling import fit_side
@@ -33,8 +32,7 @@ class LeafPrint:
         view = fit_side(bgr, SIDE)
         small = cv2.pyrDown(view)
         colour = log_colour(small)
-        card = fit_card(colour)
-        leaf = outline_on_card(small, colour, card) if card.plain and not card.leaf_coloured else find_foliage(colour)
+        leaf, _ = find_leaf(small, colour)
         inside = cv2.resize(cv2.erode(leaf.view(np.uint8), SQUARE, iterations=3), view.shape[1::-1]) > 0
         if np.count_nonzero(inside) < _LEAST_INSIDE:
             raise UnusablePhoto("no leaf in view")

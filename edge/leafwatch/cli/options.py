@@ -1,0 +1,29 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+MODELS, STATION, FARM, UPDATES = "Models", "Station", "Farm", "Updates"
+
+Data = Annotated[
+    Path,
+    typer.Argument(metavar="DATA", help="A folder with one sub-folder a class, or a CSV file with path and label."),
+]
+LabelColumn = Annotated[str, typer.Option(metavar="NAME", help="The CSV file's column that holds the class.")]
+ModelSource = Annotated[str, typer.Option("--model", "-m", metavar="MODEL", help="A model file, or starter:NAME.")]
+Config = Annotated[Path, typer.Option("--config", "-c", metavar="FILE", help="The station's settings.")]
+StateDir = Annotated[Path, typer.Option(metavar="DIR", help="Where the hub keeps its data.")]
+Database = Annotated[
+    str | None, typer.Option(metavar="URL", envvar="LEAFWATCH_DATABASE", help="PostgreSQL, in place of SQLite.")
+]
+Mqtt = Annotated[
+    str,
+    typer.Option(metavar="URL", envvar="LEAFWATCH_MQTT", help="The broker: mqtt://[USER@]HOST[:PORT], or mqtts://."),
+]
+MqttPasswordFile = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Holds the broker's password; or set LEAFWATCH_MQTT_PASSWORD.")
+]
+MqttCaFile = Annotated[Path | None, typer.Option(metavar="FILE", help="The authority of the broker's certificate.")]
+MqttProtocol = Annotated[str, typer.Option(metavar="VERSION", help="5 or 3.1.1.")]

@@ -1,0 +1,83 @@
+"""Finding lesions on the half-size leaf: by a rule, or by trees that were taught with masks."""
+
+from abc import abstractmethod
+from typing import ClassVar, Self
+
+import cv2
+import numpy as np
+from pydantic import Field, model_validator
+
+from leafwatch.arrays import Floats, Mask
+from leafwatch.classifiers import BoostedTrees
+from leafwatch.imaging.leaf import Leaf
+from leafwatch.imaging.surroundings import COLOUR, DEPTH, PLANES, surroundings_of
+from leafwatch.imaging.tissue import RED, YELLOW, tissue_of
+from leafwatch.parts import Part, require
+
+PIXEL_FEATURES = PLANES + 7
+
+_CLOSING = np.ones((9, 9), np.uint8)
+
+
+class LesionFinder(Part):
+    @abstractmethod
+    def evidence(self, leaf: Leaf) -> Floats:
+        """At half size, and positive on a lesion."""
+
+    def find(self, leaf: Leaf) -> Mask:
+        return (cv2.resize(self.evidence(leaf), leaf.mask.shape[::-1]) > 0) & leaf.mask
+
+
+class LostGreen(LesionFinder):
+    """A lesion is tissue that has lost its green: brown, orange, grey or white."""
+
+    kind: ClassVar[str] = "lost-green"
+
+    usual_redness: float = Field(ge=-10, le=10)  # of this crop's sound tissue
+
+    def evidence(self, leaf: Leaf) -> Floats:
+        planes = leaf.shared(surroundings_of)
+        light, red, yellow = planes[COLOUR : COLOUR + 3]
+        # On a leaf that is mostly lesion, even the greener half is not green.
+        faded = float(leaf.shared(tissue_of).reference[RED]) - self.usual_redness
+        limit = 0.34 - 0.3 * faded - max(0, faded - 0.4)
+        vein = 0.25 * np.maximum(light, 0) * (yellow > -0.5)
+        rim = 0.05 * np.maximum(3 - planes[DEPTH], 0)
+        return red - vein - rim - np.float32(limit)
+
+
+class TaughtLesions(LesionFinder):
+    kind: ClassVar[str] = "taught-lesions"
+
+    trees: BoostedTrees
+    threshold: float
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        require((self.trees.feature_count, self.trees.class_count) == (PIXEL_FEATURES, 2), "wrong trees")
+        return self
+
+    def evidence(self, leaf: Leaf) -> Floats:
+        places = np.flatnonzero(half_size_mask(leaf))
+        evidence = np.full((leaf.mask.shape[0] // 2, leaf.mask.shape[1] // 2), -2, np.float32)
+        evidence.ravel()[places] = self.trees.scores(pixel_features(leaf, places))[:, 1] - self.threshold
+        return evidence
+
+
+def half_size_mask(leaf: Leaf) -> Mask:
+    return leaf.mask[::2, ::2] | leaf.mask[1::2, 1::2]
+
+
+def pixel_features(leaf: Leaf, places: np.ndarray) -> Floats:
+    """For these pixels of the half-size leaf: their surroundings, their own hue, and the state of the whole leaf."""
+    planes, tissue = leaf.shared(surroundings_of), leaf.shared(tissue_of)
+    red = planes[COLOUR + RED]
+    reddened = np.maximum(red, 0) * tissue.masks[1]
+    nearby = cv2.blur(reddened, (15, 15)), cv2.morphologyEx(red, cv2.MORPH_CLOSE, _CLOSING), cv2.dilate(red, _CLOSING)
+    columns = np.empty((PIXEL_FEATURES, len(places)), np.float32)
+    np.take(planes.reshape(PLANES, -1), places, axis=1, out=columns[:PLANES], mode="clip")
+    columns[PLANES : PLANES + 3] = [plane.ravel()[places] for plane in nearby]
+    columns[PLANES + 3 : PLANES + 5] = columns[[COLOUR + RED, COLOUR + YELLOW]] + tissue.reference[1:, None]
+    columns[PLANES + 5] = tissue.reference[RED]
+    columns[PLANES + 6] = columns[COLOUR + RED] + np.float32(0.4) * tissue.reference[RED]
+    return cv2.transpose(columns)

@@ -1,0 +1,1 @@
+"""Signing models and delivering them to stations."""

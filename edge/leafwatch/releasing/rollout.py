@@ -1,0 +1,127 @@
+"""Delivering a release, and following what each station makes of it."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from leafwatch.protocol import topics
+from leafwatch.protocol.client import Outgoing
+from leafwatch.protocol.release import ReleaseRefused, fingerprint, read_unverified, sha256, split_chunks
+from leafwatch.protocol.requests import Command
+from leafwatch.releasing.fleet import Fleet
+from leafwatch.releasing.planning import Order, plan
+
+_GRACE_SECONDS = 3  # for a station that is just starting
+_PROMPT_SECONDS = 15  # between the photos that hurry a canary's probation
+
+
+class Outcome(Enum):
+    DONE = "done"
+    FAILED = "failed"
+    AWAY = "away"  # offline; the broker keeps the release for it
+    BUSY = "busy"
+    HELD = "held"  # behind a canary that did not pass
+
+
+@dataclass
+class Rollout:
+    fleet: Fleet
+    key: Ed25519PrivateKey
+    order: Order
+    packed: bytes  # empty for a rollback
+    tell: Callable[[str, str], None]  # hears each station's progress
+    timeout: float
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    _sent: dict[str, bytes] = field(default_factory=dict)
+    _told: dict[str, str] = field(default_factory=dict)
+
+    def run(self, stations: Sequence[str], canaries: int = 0) -> dict[str, Outcome]:
+        before = list(self.fleet.releases.values())
+        digest = sha256(self.packed)
+        chunks = enumerate(split_chunks(self.packed))
+        self.fleet.deliver(Outgoing(topics.chunk_topic(digest, number), chunk, retain=True) for number, chunk in chunks)
+        ordered = sorted(stations, key=lambda station: not self.fleet.is_online(station))
+        first, rest = ordered[:canaries], ordered[canaries:]
+        self._send(first)
+        self._follow(first, through_probation=True)
+        if all(self.outcomes[station] is Outcome.DONE for station in first):
+            self._send(rest)
+            self._follow(rest, through_probation=False)
+        else:
+            for station in rest:
+                self._note(station, Outcome.HELD, "held back, since a canary has not passed")
+        self._clear_chunks_of([*before, *self._sent.values()])
+        return self.outcomes
+
+    def _send(self, stations: Iterable[str]) -> None:
+        messages = []
+        for station in stations:
+            known = self.fleet.releases.get(station), self.fleet.reports.get(station)
+            try:
+                signed = self._sent[station] = plan(self.order, station, self.key, time.time_ns() // 10**6, *known)
+            except ReleaseRefused as refusal:
+                self._note(station, Outcome.FAILED, f"not sent: {refusal}")
+                continue
+            self.fleet.releases[station] = signed
+            messages.append(Outgoing(topics.topic(station, topics.RELEASE), signed, retain=True))
+        self.fleet.deliver(messages)
+
+    def _follow(self, stations: Sequence[str], *, through_probation: bool) -> None:
+        began, prompted = time.monotonic(), float("-inf")
+        followed = [station for station in stations if station in self._sent]
+        while followed:
+            waited = time.monotonic() - began
+            for station in followed:
+                outcome, words = self._standing(station, through_probation)
+                if outcome is Outcome.AWAY and waited < _GRACE_SECONDS:
+                    self.outcomes[station] = Outcome.BUSY
+                else:
+                    self._note(station, outcome, words)
+            followed = [station for station in followed if self.outcomes[station] is Outcome.BUSY]
+            if waited > max(self.timeout, _GRACE_SECONDS):
+                return
+            waiting = [one for one in followed if (report := self.fleet.reports.get(one)) and report.state == "probation"]
+            if through_probation and waiting and time.monotonic() > prompted + _PROMPT_SECONDS:
+                prompted, order = time.monotonic(), Command(command="capture").encode()
+                self.fleet.deliver(Outgoing(topics.topic(station, topics.COMMAND), order) for station in waiting)
+            self.fleet.listen(0.2 if followed else 0)
+
+    def _standing(self, station: str, through_probation: bool) -> tuple[Outcome, str]:
+        signed, report = self._sent[station], self.fleet.reports.get(station)
+        release = read_unverified(signed)
+        assert release
+        if report and report.release == fingerprint(signed):
+            if report.state in ("refused", "rolled_back", "stalled"):
+                return Outcome.FAILED, str(report)
+            if report.state in ("active", "tried") or (report.state == "probation" and not through_probation):
+                return Outcome.DONE, str(report)
+            if self.fleet.is_online(station):
+                return Outcome.BUSY, str(report)
+        elif report and report.rejected and report.rejected.release == fingerprint(signed):
+            return Outcome.FAILED, f"refused: {report.rejected.reason}"
+        elif report and report.number >= release.number:
+            return Outcome.FAILED, "overtaken by a newer release"
+        if self.fleet.is_online(station):
+            return Outcome.BUSY, "sent"
+        state = "offline" if station in self.fleet.statuses else "unknown to this broker (is the id right?)"
+        return Outcome.AWAY, f"{state}; it gets the release when it connects"
+
+    def _note(self, station: str, outcome: Outcome, words: str) -> None:
+        self.outcomes[station] = outcome
+        if self._told.get(station) != words:
+            self._told[station] = words
+            self.tell(station, words)
+
+    def _clear_chunks_of(self, releases: Iterable[bytes]) -> None:
+        """Take those models off the broker that no retained release names any more."""
+
+        def files(messages: Iterable[bytes]) -> dict[str, int]:
+            read = filter(None, map(read_unverified, set(messages)))
+            return {release.file.sha256: len(release.file.chunks) for release in read if release.file}
+
+        needed = files(self.fleet.releases.values())
+        unused = [(digest, count) for digest, count in files(releases).items() if digest not in needed]
+        self.fleet.deliver(Outgoing(topics.chunk_topic(one, n), b"", True) for one, count in unused for n in range(count))

@@ -1,0 +1,50 @@
+"""Near-duplicates. Left in different folds, they would make a model look better than it is."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from leafwatch.arrays import Array, Floats
+from leafwatch.imaging.leaf import Leaf
+from leafwatch.imaging.regions import SQUARE
+from leafwatch.imaging.tissue import LIGHT, tissue_of
+
+_SIDE = 32
+_SAME = 0.85
+_ROWS_AT_ONCE = 1000
+
+
+def signature(leaf: Leaf) -> Floats:
+    """The pattern of light and dark inside the leaf, as a square of length 1."""
+    tissue = leaf.shared(tissue_of)
+    inside = cv2.erode(tissue.masks[2].view(np.uint8), SQUARE, iterations=2)
+    pattern = cv2.resize(tissue.bands[2][LIGHT] * inside, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    pattern = np.sign(pattern) * np.sqrt(np.abs(pattern))  # or a midrib alone would make two leaves alike
+    return pattern / max(np.linalg.norm(pattern), np.float32(1e-9))
+
+
+def find_duplicates(signatures: Floats) -> list[tuple[int, int]]:
+    """Each photo with the earlier one that it repeats, also turned or mirrored."""
+    count, pairs = len(signatures), []
+    flat = signatures.reshape(count, -1)
+    for start in range(0, count, _ROWS_AT_ONCE):
+        batch = signatures[start : start + _ROWS_AT_ONCE]
+        likeness = np.zeros((len(batch), start + len(batch)), np.float32)
+        for mirrored in (batch, batch[:, ::-1]):
+            for turns in range(4):
+                turned = np.rot90(mirrored, turns, axes=(1, 2)).reshape(len(batch), -1)
+                np.maximum(likeness, turned @ flat[: start + len(batch)].T, out=likeness)
+        likeness = np.tril(likeness, start - 1)
+        pairs += [(int(likeness[row].argmax()), start + int(row)) for row in np.flatnonzero(likeness.max(1) > _SAME)]
+    return pairs
+
+
+def join_groups(named: Sequence[str | None], duplicates: Sequence[tuple[int, int]]) -> Array:
+    """A group number for each photo, shared by those with one group name and by duplicates."""
+    first: dict[str, int] = {}
+    links = [(number if name is None else first.setdefault(name, number), number) for number, name in enumerate(named)]
+    ends = np.array([*links, *duplicates]).T
+    return connected_components(coo_array((np.ones(ends.shape[1]), ends), (len(named),) * 2), directed=False)[1]

@@ -1,0 +1,52 @@
+"""What cross-validation shows about the photos themselves."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import balanced_accuracy_score
+
+from leafwatch.arrays import Array
+from leafwatch.training.folds import grouped_folds
+from leafwatch.training.labelled import Example
+from leafwatch.training.measuring import Measured
+
+_SUSPECTS = 24
+_SUSPICIOUS = 0.8
+_BACKDROP_MARGIN = 0.15
+
+
+class Suspect(NamedTuple):
+    example: Example
+    likely: str
+    confidence: float
+
+
+def likely_mislabelled(measured: Measured, probabilities: Array) -> list[Suspect]:
+    """The photos that a model which had not seen them gave to another class, most surely first."""
+    count = len(measured.examples)
+    best, sureness = probabilities[:count].argmax(axis=1), probabilities[:count].max(axis=1)
+    wrong = np.flatnonzero((best != measured.labels[:count]) & (sureness >= _SUSPICIOUS))
+    ranked = wrong[np.argsort(-sureness[wrong])][:_SUSPECTS]
+    return [Suspect(measured.examples[row], measured.classes[best[row]], float(sureness[row])) for row in ranked]
+
+
+def backdrop_finding(measured: Measured) -> str | None:
+    """A warning, if the photos' corners alone tell the class."""
+    count = len(measured.examples)
+    labels, guesses = measured.labels[:count], np.full(count, -1)
+    for train, held in grouped_folds(labels, measured.example_groups, 3):
+        forest = RandomForestClassifier(30, min_samples_leaf=2, class_weight="balanced", random_state=0)
+        guesses[held] = forest.fit(measured.corners[train], labels[train]).predict(measured.corners[held])
+    tried = guesses >= 0
+    chance = 1 / len(measured.classes)
+    if len(set(labels[tried])) < len(measured.classes):
+        return None
+    score = balanced_accuracy_score(labels[tried], guesses[tried])
+    if score < chance + max(_BACKDROP_MARGIN, 3 * np.sqrt(chance * (1 - chance) / tried.sum())):
+        return None
+    return (
+        f"The backdrop alone gives the class for {score:.0%} of photos, where guessing gives {chance:.0%}. The classes "
+        "were photographed in different places or light, so scores on new photos may be lower. Photograph every "
+        "class in each setting."
+    )

@@ -1,0 +1,65 @@
+"""What the papers' learners share: scaling, ranking features, and choosing by cross-validation."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from leafwatch.arrays import Array, Floats
+from leafwatch.classifiers import Classifier, Selection
+from leafwatch.training.export import Scaling
+from leafwatch.training.folds import grouped_folds
+from leafwatch.training.method import Learner
+
+Option = TypeVar("Option")
+
+_TUNING_ROWS = 900
+_TUNING_FOLDS = 3
+
+
+def standard_scaling(rows: Floats) -> Scaling:
+    spread = rows.std(axis=0, dtype=np.float64)
+    return Scaling(rows.mean(axis=0, dtype=np.float64), 1 / np.where(spread > 1e-9, spread, np.inf))
+
+
+def unit_scaling(rows: Floats) -> Scaling:
+    span = np.ptp(rows, axis=0)
+    return Scaling(rows.min(axis=0), 1 / np.where(span > 1e-9, span, np.inf))
+
+
+def separability(rows: Floats, labels: Array) -> Array:
+    """Each feature's variance between classes over its variance within them."""
+    means = np.array([rows[labels == label].mean(axis=0) for label in range(labels.max() + 1)])[labels]
+    return means.var(axis=0) / ((rows - means).var(axis=0) + 1e-12)
+
+
+def choose(
+    options: Sequence[Option],
+    fit: Callable[[Option, Floats, Array], Classifier],
+    rows: Floats,
+    labels: Array,
+    groups: Array,
+) -> Option:
+    """The option that is right most often on held-out groups; the first of equals."""
+    order = np.random.default_rng(0).permutation(len(rows))
+    # A sample of a large set, in which every class keeps some rows.
+    sample = np.union1d(order[:_TUNING_ROWS], np.concatenate([order[labels[order] == k][:10] for k in set(labels)]))
+    rows, labels = rows[sample], labels[sample]
+    folds = grouped_folds(labels, groups[sample], _TUNING_FOLDS)
+
+    def hits(option: Option) -> int:
+        fitted = ((fit(option, rows[train], labels[train]), held) for train, held in folds)
+        return sum(int((model.scores(rows[held]).argmax(axis=1) == labels[held]).sum()) for model, held in fitted)
+
+    return max(options, key=hits) if len(options) > 1 else options[0]
+
+
+def selecting(learn: Learner, count: int, among: int | None = None) -> Learner:
+    """Keep the `count` most separable of the first `among` features, and all features after those."""
+
+    def learn_from_selection(rows: Floats, labels: Array, groups: Array) -> Classifier:
+        ranked = np.argsort(-separability(rows[:, :among], labels), kind="stable")
+        columns = np.concatenate([np.sort(ranked[:count]), np.arange(len(ranked), rows.shape[1])])
+        return Selection(width=rows.shape[1], columns=columns, classifier=learn(rows[:, columns], labels, groups))
+
+    return learn_from_selection

@@ -1,0 +1,96 @@
+"""Fitting a lesion finder to the user's photos."""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+from leafwatch.arrays import Array, Floats, Image, Mask
+from leafwatch.errors import DataError, PhotoError, UnusablePhoto
+from leafwatch.imaging.photos import WORKING_SIDE, read_photo
+from leafwatch.imaging.quality import passed_gate
+from leafwatch.imaging.tissue import RED, tissue_of
+from leafwatch.inference.default.framing import LeafCrop
+from leafwatch.inference.default.lesions import LostGreen, TaughtLesions, half_size_mask, pixel_features
+from leafwatch.training.copies import relight
+from leafwatch.training.export import export_boosting
+from leafwatch.training.labelled import Example, MaskedPhoto
+from leafwatch.workers import Progress, map_in_threads
+
+_GREEN_SAMPLE = 60  # photos
+_TYPICAL_REDNESS = -0.35
+_MOST_MASKS = 1000
+_PIXELS = 500_000
+_TREES, _LEAVES = 60, 16
+_log = logging.getLogger(__name__)
+
+
+class _Pixels(NamedTuple):
+    features: Floats
+    lesion: Mask
+
+
+def fit_rule(examples: Sequence[Example], healthy: str | None) -> LostGreen:
+    """With no masks, all that the labels teach is the colour of sound tissue."""
+    sound = [example for example in examples if example.label == healthy] or examples
+
+    def redness(example: Example) -> float | None:
+        try:
+            return float(tissue_of(LeafCrop().frame(passed_gate(read_photo(example.path, WORKING_SIDE)))).reference[RED])
+        except (PhotoError, UnusablePhoto):
+            return None
+
+    values = [value for value in map_in_threads(redness, sound[:: 1 + len(sound) // _GREEN_SAMPLE]) if value is not None]
+    return LostGreen(usual_redness=float(np.median(values)) if values else _TYPICAL_REDNESS)
+
+
+def fit_trees(masked: Sequence[MaskedPhoto], progress: Progress | None = None) -> TaughtLesions:
+    masked = masked[:: 1 + (len(masked) - 1) // _MOST_MASKS]
+
+    def sample(numbered: tuple[int, MaskedPhoto]) -> list[_Pixels]:
+        number, photo = numbered
+        random, count, culprit = np.random.default_rng(number), _PIXELS // (2 * len(masked)), photo.path
+        try:
+            bgr = passed_gate(read_photo(photo.path, WORKING_SIDE))
+            culprit = photo.mask
+            lesions = read_lesions(read_photo(photo.mask, WORKING_SIDE), bgr.shape[:2])
+            culprit = photo.path
+            return [_sample(view, lesions, count, random) for view in (bgr, relight(bgr, random))]
+        except (PhotoError, UnusablePhoto) as fault:
+            _log.warning("Left out %r: %s.", str(culprit), fault)
+            return []
+
+    samples = [one for pair in map_in_threads(sample, list(enumerate(masked)), progress, "Reading masks") for one in pair]
+    if not any(one.lesion.any() for one in samples) or all(one.lesion.all() for one in samples):
+        raise DataError("the masks teach nothing: paint lesions red and the rest green or black, or white on black")
+    features, lesion = (np.concatenate(arrays) for arrays in zip(*samples, strict=True))
+    boost = HistGradientBoostingClassifier(
+        learning_rate=0.2, max_iter=_TREES, max_leaf_nodes=_LEAVES, l2_regularization=10, early_stopping=False,
+        max_features=0.4, random_state=0,
+    )  # fmt: skip
+    trees = export_boosting(boost.fit(features, lesion))
+    # The threshold at which the lesions found cover as much as those painted.
+    return TaughtLesions(trees=trees, threshold=float(np.quantile(trees.scores(features)[:, 1], 1 - lesion.mean())))
+
+
+def read_lesions(mask: Image, shape: tuple[int, ...]) -> Floats:
+    """Red marks a lesion; in a mask with no colour, white does, or 1 where nothing is brighter."""
+    if abs(mask.shape[0] * shape[1] / (mask.shape[1] * shape[0]) - 1) > 0.02:
+        raise PhotoError("the mask has other proportions than its photo")
+    blue, green, red = cv2.split(mask.astype(np.int16))
+    if np.abs(red - green).max() > 60:
+        lesions = red - np.maximum(green, blue) > 60
+    else:
+        lesions = red > (127 if red.max() > 1 else 0)
+    return cv2.resize(lesions.astype(np.float32), (shape[1], shape[0]), interpolation=cv2.INTER_AREA)
+
+
+def _sample(bgr: Image, lesions: Array, count: int, random: np.random.Generator) -> _Pixels:
+    leaf = LeafCrop().frame(bgr)
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    painted = cv2.pyrDown(cv2.warpAffine(lesions, leaf.to_photo, leaf.mask.shape[::-1], flags=flags))
+    places = random.permutation(np.flatnonzero(half_size_mask(leaf)))[:count]
+    return _Pixels(pixel_features(leaf, places), painted.ravel()[places] > 0.45)

@@ -1,0 +1,128 @@
+"""From labelled photos to rows of features."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from leafwatch.arrays import Array, Floats, Image
+from leafwatch.errors import DataError, PhotoError, UnusablePhoto
+from leafwatch.imaging.photos import WORKING_SIDE, read_photo
+from leafwatch.imaging.quality import passed_gate
+from leafwatch.inference.default.framing import LeafCrop
+from leafwatch.inference.extractor import Extractor
+from leafwatch.inference.model import MAX_CLASSES, MAX_NAME_LENGTH
+from leafwatch.training.copies import vary
+from leafwatch.training.duplicates import find_duplicates, join_groups, signature
+from leafwatch.training.labelled import Example
+from leafwatch.workers import Progress, map_in_threads
+
+MIN_PHOTOS = 5  # of each class
+MAX_PHOTOS = 50_000
+
+_CORNER_SHARE = 12
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Measured:
+    examples: list[Example]  # those that could be measured
+    skipped: list[tuple[Example, str]]  # the others, with the cause
+    duplicates: list[tuple[int, int]]
+    corners: Floats  # for each example, the colours of its corners
+    rows: Floats  # first one for each example, and then those of the copies
+    origins: Array  # for each row, its example
+    example_groups: Array
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(sorted({example.label for example in self.examples}))
+
+    @property
+    def labels(self) -> Array:
+        numbers = {name: number for number, name in enumerate(self.classes)}
+        return np.array([numbers[example.label] for example in self.examples])[self.origins]
+
+    @property
+    def groups(self) -> Array:
+        return self.example_groups[self.origins]
+
+
+class _Photo(NamedTuple):
+    rows: list[Floats]
+    signature: Floats
+    corners: Array
+
+
+def measure_examples(
+    examples: Sequence[Example], extractor: Extractor, copies: int = 0, progress: Progress | None = None
+) -> Measured:
+    def measure(numbered: tuple[int, Example]) -> _Photo | str:
+        try:
+            return _measure(read_photo(numbered[1].path, WORKING_SIDE), extractor, copies, seed=numbered[0])
+        except (PhotoError, UnusablePhoto) as fault:
+            return str(fault)
+
+    kept, photos, skipped = [], [], []
+    results = map_in_threads(measure, list(enumerate(examples)), progress, "Measuring photos")
+    for example, result in zip(examples, results, strict=True):
+        if isinstance(result, str):
+            skipped.append((example, result))
+        else:
+            kept.append(example)
+            photos.append(result)
+    if not kept:
+        raise DataError(f"none of the photos can be used; the first, {skipped[0][0].path}: {skipped[0][1]}")
+    duplicates = find_duplicates(np.array([photo.signature for photo in photos]))
+    copied = [number for number, photo in enumerate(photos) for _ in photo.rows[1:]]
+    return Measured(
+        examples=kept,
+        skipped=skipped,
+        duplicates=duplicates,
+        corners=np.array([photo.corners for photo in photos], np.float32),
+        rows=np.array([photo.rows[0] for photo in photos] + [row for photo in photos for row in photo.rows[1:]]),
+        origins=np.array([*range(len(kept)), *copied]),
+        example_groups=join_groups([example.group for example in kept], duplicates),
+    )
+
+
+def report_skipped(measured: Measured) -> None:
+    for example, cause in measured.skipped:
+        _log.warning("Left out %r: %s.", str(example.path), cause)
+
+
+def require_enough(examples: Sequence[Example], classes: Sequence[str], groups: Array | None = None) -> None:
+    """Raises `DataError`, saying what to add."""
+    if len(classes) < 2:
+        raise DataError(f"there is only one class, {classes[0]}; add photos of healthy leaves and of each disease")
+    if len(classes) > MAX_CLASSES:
+        raise DataError(f"there are {len(classes)} classes, and the limit is {MAX_CLASSES}; check the label column")
+    if len(examples) > MAX_PHOTOS:
+        raise DataError(f"there are {len(examples)} photos, and the limit is {MAX_PHOTOS}")
+    if len(longest := max(classes, key=len)) > MAX_NAME_LENGTH:
+        raise DataError(f"the class {longest:.40}… has a name of over {MAX_NAME_LENGTH} characters")
+    counts = Counter(example.label for example in examples)
+    if short := [f"{MIN_PHOTOS - counts[name]} more of {name}" for name in classes if counts[name] < MIN_PHOTOS]:
+        raise DataError(f"too few usable photos: add {', '.join(short)}. A class needs {MIN_PHOTOS}; 20 or more is better")
+    if groups is not None:
+        leaves = Counter(label for label, _ in {(one.label, group) for one, group in zip(examples, groups, strict=True)})
+        if lone := [name for name in classes if leaves[name] < 2]:
+            raise DataError(f"all photos of {lone[0]} show one leaf, or are in one group; add photos of other leaves")
+
+
+def _measure(bgr: Image, extractor: Extractor, copies: int, seed: int) -> _Photo:
+    leaf = extractor.framing.frame(passed_gate(bgr))
+    cropped = leaf if isinstance(extractor.framing, LeafCrop) else LeafCrop().frame(bgr)
+    rows = [extractor.measure(leaf)]
+    for copy in vary(bgr, cropped, copies, seed):
+        try:
+            rows.append(extractor.measure(extractor.framing.frame(copy)))
+        except UnusablePhoto:
+            continue
+    side = min(bgr.shape[:2]) // _CORNER_SHARE
+    ends = slice(side), slice(-side, None)
+    corners = [bgr[down, across][::2, ::2].mean(axis=(0, 1)) for down in ends for across in ends]
+    return _Photo(rows, signature(cropped), np.ravel(corners))
