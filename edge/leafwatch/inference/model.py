@@ -16,7 +16,8 @@ from leafwatch.imaging.quality import passed_gate
 from leafwatch.inference.calibration import Calibration
 from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.extractor import Extractor, Framing
-from leafwatch.inference.guards import Guard
+from leafwatch.inference.guards import Guard, Verdict
+from leafwatch.inference.projection import Projection
 from leafwatch.inference.selftest import Probe
 from leafwatch.parts import Part, require
 
@@ -43,6 +44,7 @@ class Model(Part):
     classes: tuple[Name, ...] = Field(min_length=2, max_length=MAX_CLASSES)
     healthy: Name | None
     extractor: Extractor
+    projection: Projection | None = None
     classifier: Classifier
     calibration: Calibration
     guards: tuple[Guard, ...] = Field(default=(), max_length=2 * MAX_CLASSES)
@@ -55,9 +57,11 @@ class Model(Part):
         features, classes = self.extractor.size, len(self.classes)
         require(len(set(self.classes)) == classes, "two classes have one name")
         require(self.healthy is None or self.healthy in self.classes, "the healthy class is not one of its classes")
-        require(self.classifier.feature_count == features, "the classifier does not fit the features")
+        require(not self.projection or len(self.projection.centre) == features, "the projection does not fit")
+        width = self.projection.size if self.projection else features
+        require(self.classifier.feature_count == width, "the classifier does not fit the features")
         require(self.classifier.class_count == classes, "the classifier does not fit the classes")
-        require(all(guard.fits(features, classes) for guard in self.guards), "a guard does not fit the features")
+        require(all(guard.fits(width, classes) for guard in self.guards), "a guard does not fit the features")
         sizes = {(len(probe.features), len(probe.probabilities)) for probe in self.probes}
         require(sizes <= {(features, classes)}, "a test vector does not fit the model")
         return self
@@ -79,7 +83,7 @@ class Model(Part):
         return Examination(self._judge(features, leaf), leaf)
 
     def probabilities(self, features: Floats) -> Array:
-        return self.calibration.probabilities(self.classifier.scores(features[None])[0])
+        return self.calibration.probabilities(self._classify(features)[1])
 
     def self_test(self) -> None:
         """Raise `ModelError` unless this device reproduces the model's test vectors."""
@@ -94,12 +98,15 @@ class Model(Part):
                 raise ModelError(f"self-test failed: {mismatch}")
             self.diagnose(probe.bgr)
 
+    def _classify(self, features: Floats) -> tuple[Floats, Array]:
+        rows = self.projection.apply(features[None]) if self.projection else features[None]
+        return rows[0], self.classifier.scores(rows)[0]
+
     def _judge(self, features: Floats, leaf: Leaf) -> Diagnosis:
-        probabilities = self.probabilities(features)
-        best = int(probabilities.argmax())
-        name = self.classes[best]
-        reason = self._doubt(features, probabilities)
-        percent, count = _severity(leaf)
+        percent, count = measure_severity(leaf)
+        verdict = Verdict(*self._classify(features), percent)
+        probabilities, best = self.calibration.probabilities(verdict.scores), verdict.best
+        name, reason = self.classes[best], self._doubt(verdict, probabilities)
         if percent is not None and reason is None and name == self.healthy:
             percent, count = 0.0, 0  # what marks it has are no more than healthy training leaves had
         return Diagnosis(
@@ -116,10 +123,10 @@ class Model(Part):
             model=self.id,
         )
 
-    def _doubt(self, features: Floats, probabilities: Array) -> str | None:
+    def _doubt(self, verdict: Verdict, probabilities: Array) -> str | None:
         best, second = np.argsort(-probabilities, kind="stable")[:2]
         for guard in self.guards:
-            if reason := guard.doubt(features, int(best)):
+            if reason := guard.doubt(verdict):
                 return reason
         if probabilities[best] < self.calibration.threshold:
             return f"unsure between {self.classes[best]} and {self.classes[second]}"
@@ -135,7 +142,8 @@ def examine_without_model(bgr: Image) -> Examination:
     return Examination(Diagnosis(status="unknown", reason="no model yet"), leaf)
 
 
-def _severity(leaf: Leaf) -> tuple[float | None, int | None]:
+def measure_severity(leaf: Leaf) -> tuple[float | None, int | None]:
+    """The lesions' share of the leaf in percent, and their number."""
     if leaf.lesions is None or not leaf.outlined:
         return None, None
     count = cv2.connectedComponents(leaf.lesions.view(np.uint8))[0] - 1

@@ -1,5 +1,6 @@
 """What cross-validation shows about the photos themselves."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,13 +23,11 @@ class Suspect(NamedTuple):
     confidence: float
 
 
-def likely_mislabelled(measured: Measured, probabilities: Array) -> list[Suspect]:
+def likely_mislabelled(examples: Sequence[Example], classes: Sequence[str], probabilities: Array) -> list[Suspect]:
     """The photos that a model which had not seen them gave to another class, most surely first."""
-    count = len(measured.examples)
-    best, sureness = probabilities[:count].argmax(axis=1), probabilities[:count].max(axis=1)
-    wrong = np.flatnonzero((best != measured.labels[:count]) & (sureness >= _SUSPICIOUS))
-    ranked = wrong[np.argsort(-sureness[wrong])][:_SUSPECTS]
-    return [Suspect(measured.examples[row], measured.classes[best[row]], float(sureness[row])) for row in ranked]
+    judged = (Suspect(one, classes[row.argmax()], float(row.max())) for one, row in zip(examples, probabilities, strict=True))
+    suspects = [one for one in judged if one.likely != one.example.label and one.confidence >= _SUSPICIOUS]
+    return sorted(suspects, key=lambda suspect: -suspect.confidence)[:_SUSPECTS]
 
 
 def backdrop_finding(measured: Measured) -> str | None:

@@ -14,7 +14,7 @@ from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.imaging.quality import passed_gate
 from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.extractor import Extractor
-from leafwatch.inference.model import MAX_CLASSES, MAX_NAME_LENGTH
+from leafwatch.inference.model import MAX_CLASSES, MAX_NAME_LENGTH, measure_severity
 from leafwatch.training.copies import vary
 from leafwatch.training.duplicates import find_duplicates, join_groups, signature
 from leafwatch.training.labelled import Example
@@ -33,6 +33,7 @@ class Measured:
     skipped: list[tuple[Example, str]]  # the others, with the cause
     duplicates: list[tuple[int, int]]
     corners: Floats  # for each example, the colours of its corners
+    severities: Array  # for each example, in percent; NaN where it cannot be measured
     rows: Floats  # first one for each example, and then those of the copies
     origins: Array  # for each row, its example
     example_groups: Array
@@ -55,14 +56,15 @@ class _Photo(NamedTuple):
     rows: list[Floats]
     signature: Floats
     corners: Array
+    severity: float | None
 
 
 def measure_examples(
-    examples: Sequence[Example], extractor: Extractor, copies: int = 0, progress: Progress | None = None
+    examples: Sequence[Example], extractor: Extractor, gauge: LeafCrop, copies: int = 0, progress: Progress | None = None
 ) -> Measured:
     def measure(numbered: tuple[int, Example]) -> _Photo | str:
         try:
-            return _measure(read_photo(numbered[1].path, WORKING_SIDE), extractor, copies, seed=numbered[0])
+            return _measure(read_photo(numbered[1].path, WORKING_SIDE), extractor, gauge, copies, seed=numbered[0])
         except (PhotoError, UnusablePhoto) as fault:
             return str(fault)
 
@@ -83,6 +85,7 @@ def measure_examples(
         skipped=skipped,
         duplicates=duplicates,
         corners=np.array([photo.corners for photo in photos], np.float32),
+        severities=np.array([photo.severity for photo in photos], float),
         rows=np.array([photo.rows[0] for photo in photos] + [row for photo in photos for row in photo.rows[1:]]),
         origins=np.array([*range(len(kept)), *copied]),
         example_groups=join_groups([example.group for example in kept], duplicates),
@@ -113,9 +116,9 @@ def require_enough(examples: Sequence[Example], classes: Sequence[str], groups: 
             raise DataError(f"all photos of {lone[0]} show one leaf, or are in one group; add photos of other leaves")
 
 
-def _measure(bgr: Image, extractor: Extractor, copies: int, seed: int) -> _Photo:
+def _measure(bgr: Image, extractor: Extractor, gauge: LeafCrop, copies: int, seed: int) -> _Photo:
     leaf = extractor.framing.frame(passed_gate(bgr))
-    cropped = leaf if isinstance(extractor.framing, LeafCrop) else LeafCrop().frame(bgr)
+    cropped = leaf if extractor.framing is gauge else gauge.frame(bgr)
     rows = [extractor.measure(leaf)]
     for copy in vary(bgr, cropped, copies, seed):
         try:
@@ -125,4 +128,4 @@ def _measure(bgr: Image, extractor: Extractor, copies: int, seed: int) -> _Photo
     side = min(bgr.shape[:2]) // _CORNER_SHARE
     ends = slice(side), slice(-side, None)
     corners = [bgr[down, across][::2, ::2].mean(axis=(0, 1)) for down in ends for across in ends]
-    return _Photo(rows, signature(cropped), np.ravel(corners))
+    return _Photo(rows, signature(cropped), np.ravel(corners), measure_severity(cropped)[0])

@@ -7,6 +7,7 @@ from leafwatch.arrays import Array, Floats
 from leafwatch.classifiers.base import Classifier
 from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.extractor import Extractor
+from leafwatch.inference.projection import Projection
 
 # (rows, class numbers 0…K−1 with each present, group numbers) → a classifier of raw rows.
 # Scaling, selection and tuning happen inside, so they see only the rows given.
@@ -19,4 +20,5 @@ class Method:
     summary: str
     extractor: Callable[[LeafCrop], Extractor]  # given the lesion finder that was fitted to the user's photos
     learn: Learner
+    project: Callable[[Floats], Projection] | None = None  # fitted before the learner, which sees its output
     augmented: bool = False  # it also learns from relit, noisy and rescaled copies

@@ -39,8 +39,9 @@ def choose(
     rows: Floats,
     labels: Array,
     groups: Array,
+    lead: float = 0.0,
 ) -> Option:
-    """The option that is right most often on held-out groups; the first of equals."""
+    """The option that is right most often on held-out groups. The first has a start of `lead` times √rows."""
     order = np.random.default_rng(0).permutation(len(rows))
     # A sample of a large set, in which every class keeps some rows.
     sample = np.union1d(order[:_TUNING_ROWS], np.concatenate([order[labels[order] == k][:10] for k in set(labels)]))
@@ -51,7 +52,9 @@ def choose(
         fitted = ((fit(option, rows[train], labels[train]), held) for train, held in folds)
         return sum(int((model.scores(rows[held]).argmax(axis=1) == labels[held]).sum()) for model, held in fitted)
 
-    return max(options, key=hits) if len(options) > 1 else options[0]
+    totals = np.array([hits(option) for option in options], float)
+    totals[0] += lead * np.sqrt(len(rows))
+    return options[int(totals.argmax())]
 
 
 def selecting(learn: Learner, count: int, among: int | None = None) -> Learner:

@@ -1,0 +1,75 @@
+"""The default classifier: a least-squares SVM over a bounded set of vectors, on the main axes of the features.
+
+Time and memory grow in step with the rows, and the model's size not at all.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.linalg import solve
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.utils.extmath import randomized_svd
+
+from leafwatch.arrays import Array, Floats
+from leafwatch.classifiers import Classifier, KernelExpansion
+from leafwatch.inference.projection import Projection
+from leafwatch.training.export import Scaling, kernel_basis
+from leafwatch.training.learners.tuning import choose, standard_scaling
+
+_AXES = 192
+_AXIS_ROWS = 4000
+_VECTORS = 1500
+_GAMMA = 0.7  # the mean squared distance between two rows is 1
+_RIDGE = 0.1
+# How much the lesions' extent counts: little where classes are diseases, and much where they are grades.
+_EXTENT_WEIGHTS = (0.01, 0.4, 3.0)
+_BATCH = 2000
+
+
+def fit_projection(rows: Floats, sizes: Sequence[int], weights: Sequence[float]) -> Projection:
+    """Each block counts by its weight, whatever its size. The last block also passes through."""
+    rows = rows[np.random.default_rng(0).permutation(len(rows))[:_AXIS_ROWS]]
+    centre, scale = standard_scaling(rows)
+    scaling = Scaling(centre, scale * np.sqrt(np.repeat(np.divide(weights, sizes) / (2 * sum(weights)), sizes)))
+    axes = randomized_svd(scaling.apply(rows), min(_AXES, len(rows) // 2), n_iter=2, random_state=0)[2]
+    rounded = np.rint(127 * axes / np.abs(axes).max(axis=1, keepdims=True))
+    steps = 1 / np.linalg.norm(rounded, axis=1)
+    return Projection(centre=centre, scale=scaling.scale, axes=rounded, steps=steps, passed=sizes[-1])
+
+
+def learn(rows: Floats, labels: Array, groups: Array, *, passed: int) -> Classifier:
+    def fit(extent_weight: float, rows: Floats, labels: Array) -> Classifier:
+        extent = standard_scaling(rows[:, -passed:]).scale * np.sqrt(extent_weight / (2 * passed))
+        scale = np.concatenate([np.ones(rows.shape[1] - passed - 1), [0], extent]) / np.sqrt(1 + extent_weight)
+        return _fit_machine(rows, labels, Scaling(rows.mean(axis=0), scale))
+
+    return fit(choose(_EXTENT_WEIGHTS, fit, rows, labels, groups, lead=0.6), rows, labels)
+
+
+def spread_over_classes(labels: Array, count: int) -> Array:
+    """Up to `count` row numbers, earliest first within a class, and as many of each class as it can give."""
+    order = np.argsort(labels, kind="stable")
+    ranks = np.empty(len(labels), int)
+    ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return np.sort(np.argsort(ranks, kind="stable")[:count])
+
+
+def _fit_machine(rows: Floats, labels: Array, scaling: Scaling) -> Classifier:
+    shuffled = np.random.default_rng(0).permutation(len(rows))
+    chosen = shuffled[spread_over_classes(labels[shuffled], _VECTORS)]
+    basis = kernel_basis(scaling.apply(rows[chosen]), scaling, _GAMMA, storage="int8")
+    vectors = basis.vectors * basis.step
+    sizes = np.bincount(labels)
+    # Halfway to equal classes, so that a disease with few photos is not simply outvoted.
+    weights = np.sqrt(sizes.mean() / sizes)[labels]
+    targets = np.eye(len(sizes))[labels] - 1 / len(sizes)
+    system = _RIDGE * (rbf_kernel(vectors.astype(float), gamma=_GAMMA) + 1e-3 * np.eye(len(vectors)))
+    goal = np.zeros((len(vectors), len(sizes)))
+    for start in range(0, len(rows), _BATCH):
+        batch = slice(start, start + _BATCH)
+        roots = np.sqrt(weights[batch, None])
+        similarities = rbf_kernel(scaling.apply(rows[batch]), vectors, gamma=_GAMMA) * roots
+        system += similarities.T @ similarities
+        goal += similarities.T @ (targets[batch] * roots)
+    solution = solve(system, goal, assume_a="pos", check_finite=False)
+    return KernelExpansion(basis=basis, weights=solution, bias=np.full(len(sizes), 1 / len(sizes)))
