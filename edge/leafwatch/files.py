@@ -3,27 +3,38 @@
 import fcntl
 import os
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from leafwatch.errors import LeafwatchError
 
 
-def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:
+@contextmanager
+def replacing(path: Path, mode: int = 0o644) -> Iterator[IO[bytes]]:
     """Leave `path` with either its old content or all of the new, whenever the power fails."""
     draft = path.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        _create(draft, content, mode)
+        with _creating(draft, mode) as file:
+            yield file
         draft.replace(path)
     except OSError as error:
-        draft.unlink(missing_ok=True)
         raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def write_atomically(path: Path, content: bytes, mode: int = 0o644) -> None:
+    with replacing(path, mode) as file:
+        file.write(content)
 
 
 def write_new(path: Path, content: bytes, mode: int = 0o644) -> None:
     """Raises `FileExistsError` rather than overwrite."""
-    _create(path, content, mode)
+    with _creating(path, mode) as file:
+        file.write(content)
     sync_folder(path.parent)
 
 
@@ -54,8 +65,9 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def _create(path: Path, content: bytes, mode: int) -> None:
+@contextmanager
+def _creating(path: Path, mode: int) -> Iterator[IO[bytes]]:
     with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-        file.write(content)
+        yield file
         file.flush()
         os.fsync(file.fileno())

@@ -22,6 +22,8 @@ RECEIPT = "receipt"
 RELEASE = "release"
 READ_BY_STATION = (COMMAND, RECEIPT, RELEASE)
 
+ECHO = "echo"  # the one exception: `leafwatch doctor` sends itself a message here
+
 MODELS_ROOT = "leafwatch-models"
 
 HOME_ASSISTANT_PREFIX = "homeassistant"

@@ -52,6 +52,8 @@ class Station:
             self._evidence = Evidence(self._state_dir, int(settings.evidence.quota_mb * 2**20))
             self._journal = Journal(self._state_dir, lambda detail: self._faults.note("journal", detail))
             parts.callback(self._journal.close)
+            with suppress(JournalError):  # on a full disk, the station still has to say so
+                self._journal.next_key()
             self._updater = Updater(
                 settings,
                 self._faults,
@@ -74,8 +76,6 @@ class Station:
     def run(self) -> None:
         """Until `stop`."""
         with self._parts:
-            with suppress(JournalError):
-                self._journal.next_key()
             running = self._state_dir / "running"
             if running.exists():
                 self._faults.note("crash", "the station did not stop cleanly: a crash or a power cut")

@@ -1,7 +1,12 @@
-"""Labelled sets: a folder with one sub-folder a class, or a CSV file."""
+"""Labelled sets: a folder with one sub-folder a class, a CSV file, or either in a zip file."""
 
+import atexit
 import logging
 import os
+import shutil
+import tempfile
+import zipfile
+import zlib
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +16,8 @@ from leafwatch.imaging.photos import find_photos, is_clutter, is_photo_name
 from leafwatch.training.sheets import Row, read_sheet, tidy
 
 _SPLIT_NAMES = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
+_OWN_TABLE = "labels.csv"  # as the hub exports it, beside the photos
+_MAX_ZIP_BYTES = 20 * 2**30
 _log = logging.getLogger(__name__)
 
 
@@ -35,6 +42,10 @@ def class_key(label: str) -> str:
 def read_labelled(data: Path, label_column: str = "label") -> list[Example]:
     """Each photo once, under its class's commonest spelling. The photos are not opened. Raises `DataError`."""
     data = Path(data)
+    if data.suffix.lower() == ".zip" and data.is_file():
+        data = _unpacked(data)
+    if (data / _OWN_TABLE).is_file() and not any(entry.is_dir() and not is_clutter(entry.name) for entry in data.iterdir()):
+        data /= _OWN_TABLE
     if not data.is_dir():
         return _unify_spellings(_read_table(data, label_column))
     if label_column != "label":
@@ -46,6 +57,23 @@ def read_masks(table: Path) -> list[MaskedPhoto]:
     table = Path(table)
     rows = read_sheet(table, ("path", "mask"))
     return list(map(MaskedPhoto, _locate(table, rows, "path"), _locate(table, rows, "mask")))
+
+
+def _unpacked(archive_path: Path) -> Path:
+    """A folder that lasts as long as this process."""
+    folder = Path(tempfile.mkdtemp(prefix="leafwatch-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    try:
+        with zipfile.ZipFile(archive_path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > _MAX_ZIP_BYTES:
+                raise DataError(f"{archive_path}: unpacks to over {_MAX_ZIP_BYTES // 2**30} GB; unpack it yourself")
+            if any(not (member.filename.isascii() or member.flag_bits & 0x800) for member in archive.infolist()):
+                raise DataError(f"{archive_path}: it does not say how its names are encoded; unpack it yourself")
+            archive.extractall(folder)
+    except (zipfile.BadZipFile, RuntimeError, zlib.error, EOFError) as error:
+        raise DataError(f"{archive_path}: cannot be unpacked ({error})") from error
+    entries = [entry for entry in folder.iterdir() if not is_clutter(entry.name)]
+    return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
 
 
 def _read_folder(folder: Path) -> list[Example]:

@@ -1,5 +1,6 @@
 """Opening, migrating and writing to the database."""
 
+import re
 import threading
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -29,6 +30,12 @@ class Key(NamedTuple):
     station: str
     stream: str
     seq: int
+
+
+def parse_key(observation_id: str) -> Key:
+    if not (match := re.fullmatch(r"([\w-]+):([\w-]+):(\d{1,16})", observation_id, re.ASCII)):
+        raise HubError("That is not an observation's id.")
+    return Key(match[1], match[2], int(match[3]))
 
 
 class Database:

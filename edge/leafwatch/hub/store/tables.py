@@ -27,7 +27,7 @@ stations = Table(
     _required("heard", Double),
     Column("stream", Text),  # the journal that it now writes
     Column("crop", Text),  # as typed; otherwise the model's counts
-    Column("retired", Double),
+    _required("retired", Boolean),
     # From its status:
     Column("online", Boolean),
     Column("heartbeat", Double),
@@ -36,13 +36,11 @@ stations = Table(
     Column("camera_fault", Text),
     Column("camera_fault_since", Double),
     Column("disk_free", Double),  # bytes
-    Column("disk_total", Double),
-    Column("under_voltage", Boolean),
+    Column("trouble", Text),  # what else it says needs attention
     Column("status", JSON),
     # From its updater:
-    Column("update_state", Text),
-    Column("update_reason", Text),
-    Column("update", JSON),
+    Column("update_words", Text),
+    Column("update_failed", Boolean),
 )
 
 streams = Table(
@@ -68,7 +66,6 @@ observations = Table(
     "observations",
     metadata,
     *_observation_key(),
-    _required("id"),
     _required("block"),
     _required("time", Double),
     _required("day", Integer),
@@ -76,9 +73,11 @@ observations = Table(
     _required("reported_time", Double),
     _required("boot"),
     _required("uptime", Double),
-    Column("scene", Text),
+    _required("scene"),
     Column("leaf", Text),  # null unless a leaf was seen
-    Column("source", Text),
+    _required("source"),
+    _required("trigger"),
+    _required("camera", JSON),
     _required("status"),
     Column("label", Text),
     Column("diseased", Boolean),
@@ -90,6 +89,7 @@ observations = Table(
     Column("reason", Text),
     Column("model", Text),
     Index("observations_by_leaf", "leaf", "day"),
+    Index("observations_by_station", "station", "day", "model", "status", "time"),
 )
 
 # One leaf on one day, derived from observations and reviews. The columns are those of `verdicts.Sighting`.
@@ -169,8 +169,6 @@ visits = Table(
     _key("id"),
     _required("block"),
     _required("time", Double),
-    _required("leaves", JSON),
-    _required("problems", JSON),
 )
 
 alerts = Table(
@@ -204,14 +202,12 @@ notices = Table(
     _required("tries", Integer),
 )
 
-retained = Table("retained", metadata, _key("topic"), _required("payload", LargeBinary), _required("time", Double))
+retained = Table("retained", metadata, _key("topic"), _required("payload", LargeBinary))
 
-models = Table(
-    "models", metadata, _key("id"), _required("name"), Column("crop", Text), _required("packed", LargeBinary)
-)
+models = Table("models", metadata, _key("id"), _required("name"), _required("packed", LargeBinary))
 
 drops = Table(
-    "drops", metadata, _key("station"), _required("count", BigInteger), _required("cause"), _required("time", Double)
+    "drops", metadata, _key("station"), _required("messages", BigInteger), _required("cause"), _required("time", Double)
 )
 
 settings = Table("settings", metadata, _key("name"), _required("value"))

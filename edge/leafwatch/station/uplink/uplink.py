@@ -49,7 +49,8 @@ class Uplink:
         subscriptions = [self._topic(channel) for channel in topics.READ_BY_STATION]
         if settings.home_assistant.enabled:
             subscriptions.append(topics.birth_topic(settings.home_assistant.prefix))
-        self._client = Client(settings.mqtt, f"leafwatch-station-{self._station}", subscriptions=subscriptions)
+        # With the stream in it, no other station can guess the id and so push this one off the broker.
+        self._client = Client(settings.mqtt, f"leafwatch-{self._station}-{journal.stream}", subscriptions=subscriptions)
         self.outbox = Outbox(journal, self._client, self._topic(topics.OBSERVATION))
         self._pictures = PictureSender(self._station, evidence, self._client)
         self._said: dict[str, tuple[object, float]] = {}  # by channel: the gist of the last retained message, and when

@@ -1,0 +1,74 @@
+"""How a station is, at a glance. No I/O."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from leafwatch.hub.days import HOUR, duration
+from leafwatch.hub.store.database import Record
+
+Look = Literal["silent", "blind", "diseased", "unsure", "waiting", "healthy", "retired"]
+
+LOOK_NAMES: dict[Look, str] = {
+    "silent": "Silent",
+    "blind": "Could not see",
+    "diseased": "Diseased",
+    "unsure": "Unsure",
+    "waiting": "No photo yet",
+    "healthy": "Healthy",
+    "retired": "Retired",
+}
+LOW_DISK_BYTES = 150 * 2**20  # under the reserve that a station's own photos leave free
+
+_LEAST_SILENCE_SECONDS = 600
+_STALE_SECONDS = 48 * HOUR
+
+
+@dataclass(frozen=True)
+class Condition:
+    station: Record
+    look: Look
+    detail: str
+    chores: tuple[str, ...]  # why it needs a visit
+    silent_seconds: float = 0.0
+    blind_seconds: float = 0.0
+
+    @property
+    def low_disk(self) -> bool:
+        return _low_disk(self.station)
+
+
+def condition_of(station: Record, now: float) -> Condition:
+    """`station` is a row of `list_stations`."""
+    if station.retired:
+        return Condition(station, "retired", "", ())
+    chores = [station.trouble] if station.trouble else []
+    if _low_disk(station):
+        chores.append(f"only {station.disk_free / 2**20:.0f} MB of disk left")
+    quiet = now - station.heard
+    if station.online is False or quiet > max(_LEAST_SILENCE_SECONDS, 3 * (station.heartbeat or 0)):
+        detail = f"last heard {duration(quiet)} ago"
+        return Condition(station, "silent", detail, (f"{detail}; check its power and link", *chores), silent_seconds=quiet)
+    if station.camera_fault:
+        blind = now - station.camera_fault_since
+        return Condition(station, "blind", station.camera_fault, (station.camera_fault, *chores), blind_seconds=blind)
+    if station.last_status in ("unusable", "error"):
+        blind = now - station.usable_time
+        cause = station.last_reason or station.last_status
+        if blind > 24 * HOUR:  # every station has its nights and fogs
+            chores.insert(0, f"no usable photo for {duration(blind)}: {cause}")
+        return Condition(station, "blind", cause, tuple(chores), blind_seconds=max(0.0, blind - 23 * HOUR))
+    if station.last_status is None:
+        return Condition(station, "waiting", "", tuple(chores))
+    if now - station.last_time > _STALE_SECONDS:  # an old verdict says nothing about today
+        detail = f"no photo for {duration(now - station.last_time)}"
+        return Condition(station, "blind", detail, (detail, *chores))
+    if station.leaf_label is None:
+        return Condition(station, "unsure", station.last_reason or "", tuple(chores))
+    if not station.leaf_diseased:
+        return Condition(station, "healthy", "", tuple(chores))
+    severity = "" if station.leaf_severity is None else f", {station.leaf_severity:.1f}% of the leaf"
+    return Condition(station, "diseased", station.leaf_label + severity, tuple(chores))
+
+
+def _low_disk(station: Record) -> bool:
+    return station.disk_free is not None and station.disk_free < LOW_DISK_BYTES

@@ -1,0 +1,97 @@
+"""Checking what stations send, and committing it a batch at a time."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from sqlalchemy import Connection
+
+from leafwatch.hub.store.intake import StreamKey, add_observations, stream_rows
+from leafwatch.hub.store.photos import store_pictures
+from leafwatch.hub.store.stations import count_drop, note_status, note_update
+from leafwatch.inference.model import MAX_CLASSES, MAX_NAME_LENGTH
+from leafwatch.protocol import topics
+from leafwatch.protocol.events import Received
+from leafwatch.protocol.message import MessageError
+from leafwatch.protocol.observation import Observation, Pictures
+from leafwatch.protocol.requests import Span
+from leafwatch.protocol.status import StationStatus
+from leafwatch.protocol.update import UpdateReport
+
+Incoming = Observation | StationStatus | Pictures | UpdateReport
+
+CHANNELS: dict[str, type[Incoming]] = {
+    topics.OBSERVATION: Observation,
+    topics.STATUS: StationStatus,
+    topics.THUMBNAIL: Pictures,
+    topics.PHOTO: Pictures,
+    topics.UPDATE: UpdateReport,
+}
+NO_STATION = "(no station)"
+
+_MAX_THUMBNAIL_BYTES = 300_000
+
+
+@dataclass
+class Committed:
+    held: dict[StreamKey, list[Span]] = field(default_factory=dict)  # of the streams that grew
+    statuses: list[tuple[StationStatus, list[Span]]] = field(default_factory=list)
+
+
+def commit(connection: Connection, messages: Sequence[Received], now: float) -> Committed:
+    observations, others, causes = [], [], {}
+    dropped: Counter[str] = Counter()
+    for message in messages:
+        try:
+            if not message.payload and message.topic.rpartition("/")[2] in (topics.STATUS, topics.UPDATE):
+                continue  # somebody cleared a retained message
+            if isinstance(content := _decode(message), Observation):
+                observations.append(content)
+            else:
+                others.append((content, message.retained))
+        except MessageError as error:
+            dropped[station := sender_of(message)] += 1
+            causes[station] = str(error).replace("\0", "")
+    result = Committed(add_observations(connection, observations, now) if observations else {})
+    statuses = [content for content, _ in others if isinstance(content, StationStatus) and content.stream]
+    for content, retained in others:
+        match content:
+            case StationStatus():
+                note_status(connection, content, now, live=not retained)
+            case UpdateReport():
+                note_update(connection, content, now)
+            case Pictures():
+                store_pictures(connection, content, now)
+    streams: dict[Any, dict[str, Any]] = stream_rows(connection, (status.station for status in statuses))
+    for status in statuses:
+        held = streams.get((status.station, status.stream), {}).get("held", [])
+        result.statuses.append((status, [(first, last) for first, last in held]))
+    for station, count in dropped.items():
+        count_drop(connection, station, count, causes[station], now)
+    return result
+
+
+def sender_of(message: Received) -> str:
+    return (topics.split_topic(message.topic) or (NO_STATION,))[0]
+
+
+def _decode(message: Received) -> Incoming:
+    station, channel = topics.split_topic(message.topic) or (None, "")
+    if channel not in CHANNELS:
+        raise MessageError("its topic names no station")
+    content = CHANNELS[channel].decode(message.payload)
+    if content.station != station:
+        raise MessageError(f"it names another station, {content.station}")
+    if b"\\u0000" in message.payload.replace(b"\\\\", b""):  # PostgreSQL cannot hold it
+        raise MessageError("malformed: its text has a null character")
+    if isinstance(content, Observation):
+        names = (content.label, content.best, content.model, *(content.scores or ()))
+        if len(names) > MAX_CLASSES + 3 or any(len(name or "") > MAX_NAME_LENGTH for name in names):
+            raise MessageError("oversized: too many classes, or too long a name")
+    elif isinstance(content, Pictures):
+        if any(jpeg and not jpeg.startswith(b"\xff\xd8") for jpeg in (content.photo, content.overlay)):
+            raise MessageError("malformed: a picture is not a JPEG")
+        if content.size == "thumbnail" and len(message.payload) > _MAX_THUMBNAIL_BYTES:
+            raise MessageError(f"oversized: a thumbnail of {len(message.payload)} bytes")
+    return content

@@ -1,0 +1,142 @@
+"""The hub's side of the broker. A message is acknowledged only when it has been committed."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Sequence
+from threading import Event
+
+from sqlalchemy.exc import InterfaceError, OperationalError
+
+from leafwatch.hub import inbox
+from leafwatch.hub.days import DAY
+from leafwatch.hub.receipts import Receipts
+from leafwatch.hub.store.database import Database, Key
+from leafwatch.hub.store.photos import photos_to_ask_for
+from leafwatch.hub.store.stations import count_drop
+from leafwatch.protocol import topics
+from leafwatch.protocol.broker import BrokerSettings
+from leafwatch.protocol.client import Client
+from leafwatch.protocol.events import Connected, Disconnected, Received
+from leafwatch.protocol.requests import Command
+
+_BATCH = 1000
+_GATHER_SECONDS = 0.1  # in a flood, a fuller batch shares one commit
+_ASK_SECONDS = 2
+_THUMBNAIL_RETRY_SECONDS = 600
+_log = logging.getLogger(__name__)
+
+
+class Link:
+    """`run` has a thread of its own. The other methods and the attributes are safe from any."""
+
+    def __init__(self, database: Database, broker: BrokerSettings, hub_id: str) -> None:
+        self._database = database
+        self._client = Client(
+            broker,
+            f"leafwatch-hub-{hub_id}",
+            subscriptions=[topics.topic(topics.ANY_STATION, channel) for channel in inbox.CHANNELS],
+            keep_seconds=30 * DAY,
+            manual_ack=True,
+            receive_window=_BATCH,
+        )
+        self._address = broker.address
+        self._receipts = Receipts()
+        self._orders: deque[tuple[str, Command]] = deque(maxlen=1000)
+        self._asked: dict[Key, float] = {}
+        self._next_ask = 0.0
+        self.connected_since: float | None = None
+        self.trouble: str | None = f"The hub is connecting to {self._address}."
+        self.has_news = Event()
+
+    def order(self, station: str, command: Command) -> None:
+        self._orders.append((station, command))
+        self._client.wake()
+
+    def ask_for_thumbnail(self, key: Key) -> None:
+        now = time.monotonic()
+        self._asked = {one: when for one, when in self._asked.copy().items() if now < when + _THUMBNAIL_RETRY_SECONDS}
+        if key not in self._asked and topics.is_station_id(key.station):
+            self._asked[key] = now
+            self.order(key.station, Command(command="thumbnail", stream=key.stream, seq=key.seq))
+
+    def run(self, stopping: Event) -> None:
+        with self._client:
+            while not stopping.is_set():
+                messages = self._gather()
+                while not stopping.is_set():
+                    try:
+                        self._store(messages)
+                        messages = []
+                        self._speak()
+                        break
+                    except (OperationalError, InterfaceError) as error:
+                        self._note_trouble(f"The hub cannot write to its database: {error.orig}")
+                        stopping.wait(1)
+
+    def _gather(self) -> list[Received]:
+        events = self._client.poll(0.25)
+        deadline = time.monotonic() + _GATHER_SECONDS
+        while 1 < len(events) < _BATCH and time.monotonic() < deadline:
+            time.sleep(_GATHER_SECONDS / 5)
+            events += self._client.poll(0)
+        for event in events:
+            if isinstance(event, Connected):
+                self.connected_since, self.trouble = time.time(), None
+                self._receipts.reconnected()
+            elif isinstance(event, Disconnected):
+                self.connected_since = None
+                self._note_trouble(f"The hub cannot reach the broker at {self._address}: {event.reason}.")
+        return [event for event in events if isinstance(event, Received)]
+
+    def _store(self, messages: Sequence[Received]) -> None:
+        if not messages:
+            return
+        try:
+            with self._database.write() as connection:
+                committed = inbox.commit(connection, messages, time.time())
+        except (OperationalError, InterfaceError):
+            raise
+        except Exception as error:
+            self._store_apart(messages, error)
+            return
+        for message in messages:
+            message.acknowledge()
+        for (station, stream), held in committed.held.items():
+            self._receipts.note_held(station, stream, held, time.monotonic())
+        for status, held in committed.statuses:
+            confirmed = bool(status.health and status.health.unconfirmed is not None)
+            stream = status.stream or ""
+            self._receipts.note_status(status.station, stream, held, status.sent, online=status.online, confirmed=confirmed)
+        if self.connected_since:
+            self.trouble = None
+        self.has_news.set()
+
+    def _store_apart(self, messages: Sequence[Received], error: Exception) -> None:
+        """One message that the database cannot take must not hold up the rest."""
+        if len(messages) > 1:
+            self._store(messages[: len(messages) // 2])
+            self._store(messages[len(messages) // 2 :])
+            return
+        with self._database.write() as connection:
+            count_drop(connection, inbox.sender_of(messages[0]), 1, f"it cannot be stored ({type(error).__name__})", time.time())
+        messages[0].acknowledge()
+
+    def _speak(self) -> None:
+        if not self._client.online:
+            return
+        for station, receipt in self._receipts.due(time.monotonic()):
+            self._client.publish(topics.topic(station, topics.RECEIPT), receipt.encode())
+        if time.monotonic() > self._next_ask:
+            self._next_ask = time.monotonic() + _ASK_SECONDS
+            with self._database.write() as connection:
+                keys = photos_to_ask_for(connection, time.time())
+            self._orders.extend((key.station, Command(command="photo", stream=key.stream, seq=key.seq)) for key in keys)
+        while self._orders:
+            station, command = self._orders.popleft()
+            self._client.publish(topics.topic(station, topics.COMMAND), command.encode())
+
+    def _note_trouble(self, trouble: str) -> None:
+        if trouble != self.trouble:
+            _log.warning("%s", trouble)
+        self.trouble = trouble

@@ -1,0 +1,48 @@
+"""A backup is an SQLite file with the hub's schema, whichever database it came from."""
+
+import shutil
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import delete, exists, select
+from sqlalchemy.exc import DBAPIError
+
+from leafwatch.files import sync_folder
+from leafwatch.hub.errors import HubError
+from leafwatch.hub.store.database import FILE_NAME, Database
+from leafwatch.hub.store.tables import metadata, observations, photos, reviews, sessions
+
+
+def back_up(database: Database, target: Path) -> None:
+    """One consistent view, also while the hub runs."""
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
+        with closing(Database(Path(folder)).open()) as copy:
+            _copy(database, copy)
+        Path(folder, FILE_NAME).replace(target)
+    sync_folder(target.parent)
+
+
+def restore(backup: Path, database: Database, scratch: Path) -> None:
+    """Into a database that holds no observations. The backup itself is only read."""
+    with database.read() as connection:
+        if any(connection.scalar(select(exists().select_from(table))) for table in (observations, reviews)):
+            raise HubError(f"{database.name} already holds observations; restore into an empty folder or database")
+    with tempfile.TemporaryDirectory(dir=scratch, prefix=".restore-") as folder:
+        shutil.copyfile(backup, Path(folder, FILE_NAME))
+        with closing(Database(Path(folder))) as source:
+            try:
+                _copy(source.open(create=False), database)
+            except (HubError, DBAPIError) as error:
+                cause = "it is from a newer Leafwatch" if "newer" in str(error) else "it is not a whole backup of a hub"
+                raise HubError(f"{backup}: {cause}") from error
+
+
+def _copy(source: Database, target: Database) -> None:
+    with source.read() as reading, target.write() as writing:
+        for table in metadata.sorted_tables:
+            writing.execute(delete(table))
+            if table is not sessions:
+                rows = reading.execute(select(table).execution_options(yield_per=50 if table is photos else 2000))
+                for some in rows.mappings().partitions():
+                    writing.execute(table.insert(), [dict(row) for row in some])

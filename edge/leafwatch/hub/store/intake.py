@@ -1,0 +1,86 @@
+"""Storing observations, each exactly once."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from leafwatch.hub.days import day_of
+from leafwatch.hub.spans import with_numbers
+from leafwatch.hub.store.database import chunks, insert_new, upsert
+from leafwatch.hub.store.rollup import roll_up
+from leafwatch.hub.store.tables import classes, observations, stations, streams
+from leafwatch.hub.store.times import Start, best_time, is_plausible, learn_starts
+from leafwatch.protocol.observation import Observation
+from leafwatch.protocol.requests import Span
+
+StreamKey = tuple[str, str]  # station and stream
+
+_COPIED = (
+    *("station", "stream", "seq", "boot", "uptime", "scene", "source", "trigger", "camera", "status", "label"),
+    *("diseased", "best", "confidence", "scores", "severity_percent", "lesion_count", "reason", "model"),
+)
+
+
+def add_observations(connection: Connection, batch: Sequence[Observation], now: float) -> dict[StreamKey, list[Span]]:
+    """Returns what is now held of each stream in the batch."""
+    blocks = register_stations(connection, {one.station: one.stream for one in batch}, now)
+    for some in chunks(list(blocks)):
+        connection.execute(stations.update().where(stations.c.id.in_(some)).values(heard=now))
+    store_rows(connection, batch, blocks, now)
+    return _note_streams(connection, batch)
+
+
+def register_stations(connection: Connection, first_streams: Mapping[str, str | None], now: float) -> dict[str, str]:
+    """Each station's block. A new station is a block of its own, until somebody says otherwise."""
+    blocks: dict[str, str] = {}
+    for some in chunks(list(first_streams)):
+        blocks |= {row.id: row.block for row in connection.execute(select(stations.c.id, stations.c.block).where(stations.c.id.in_(some)))}
+    new = [name for name in first_streams if name not in blocks]
+    rows = [{"id": name, "block": name, "heard": now, "stream": first_streams[name], "retired": False} for name in new]
+    insert_new(connection, stations, rows)
+    return blocks | {name: name for name in new}
+
+
+def store_rows(connection: Connection, batch: Sequence[Observation], blocks: Mapping[str, str], now: float) -> None:
+    sound = [one.clock_trusted and is_plausible(one.time.timestamp(), now) for one in batch]
+    trusted = (one for one, is_sound in zip(batch, sound, strict=True) if is_sound)
+    readings = {(one.station, one.boot): Start(one.time.timestamp() - one.uptime, True) for one in trusted}
+    starts, touched = learn_starts(connection, ((one.station, one.boot) for one in batch), readings.items(), now)
+    rows = []
+    for one, is_sound in zip(batch, sound, strict=True):
+        reported = one.time.timestamp()
+        time, clock = (reported, "trusted") if is_sound else best_time(reported, one.uptime, starts.get((one.station, one.boot)), now)
+        leaf = f"{one.station}:{one.stream}:{one.scene}" if one.status in ("ok", "unknown") else None
+        row: dict[str, Any] = {name: getattr(one, name) for name in _COPIED}
+        row |= {"block": blocks[one.station], "time": time, "day": day_of(time), "clock": clock}
+        rows.append(row | {"reported_time": reported, "leaf": leaf})
+        if leaf:
+            touched.add((leaf, row["day"]))
+    insert_new(connection, observations, rows)
+    learn_classes(connection, {one.label: bool(one.diseased) for one in batch if one.label})
+    roll_up(connection, touched)
+
+
+def learn_classes(connection: Connection, diseased: Mapping[str, bool]) -> None:
+    insert_new(connection, classes, [{"name": name, "diseased": flag} for name, flag in diseased.items()])
+
+
+def stream_rows(connection: Connection, names: Iterable[str]) -> dict[StreamKey, dict[str, Any]]:
+    queries = (select(streams).where(streams.c.station.in_(some)) for some in chunks(sorted(set(names))))
+    return {(row.station, row.stream): row._asdict() for query in queries for row in connection.execute(query)}
+
+
+def _note_streams(connection: Connection, batch: Sequence[Observation]) -> dict[StreamKey, list[Span]]:
+    arrivals = defaultdict(list)
+    for one in batch:
+        arrivals[one.station, one.stream].append(one)
+    known, rows = stream_rows(connection, (station for station, _ in arrivals)), {}
+    for key, arrived in arrivals.items():
+        row = known.get(key, {"station": key[0], "stream": key[1], "held": [], "usable_seq": 0})
+        held = with_numbers(row["held"], (one.seq for one in arrived))
+        usable = max([row["usable_seq"], *(one.seq for one in arrived if one.status in ("ok", "unknown"))])
+        rows[key] = row | {"held": held, "last_seq": held[-1][1], "usable_seq": usable}
+    upsert(connection, streams, list(rows.values()))
+    return {key: row["held"] for key, row in rows.items()}

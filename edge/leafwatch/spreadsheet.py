@@ -1,0 +1,28 @@
+"""Writing CSV that a spreadsheet opens as it was meant."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+_ROWS_AT_ONCE = 1000
+
+
+def csv_chunks(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Iterator[bytes]:
+    """UTF-8. Text that would run as a formula gets a leading apostrophe."""
+    remaining, lines = iter(rows), [list(columns)]
+    while lines:
+        text = io.StringIO()
+        csv.writer(text).writerows(lines)
+        yield text.getvalue().encode()
+        lines = [[_cell(row[name]) for name in columns] for row in islice(remaining, _ROWS_AT_ONCE)]
+
+
+def _cell(value: object) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, str) and (value.startswith(_FORMULA_STARTS) or value.lstrip().startswith(_FORMULA_STARTS)):
+        return f"'{value}"
+    return value
