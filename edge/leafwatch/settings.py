@@ -46,11 +46,17 @@ def read_settings(path: Path, kind: type[Settings]) -> Settings:
     try:
         if path.stat().st_size > MAX_SETTINGS_BYTES:
             raise SettingsError(f"{path}: too large for a settings file")
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}") from None
     except UnicodeError:
         raise SettingsError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+    return parse_settings(text, path, kind)
+
+
+def parse_settings(text: str, path: Path, kind: type[Settings]) -> Settings:
+    try:
+        tables = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         hint = """Text goes in straight "quotes", and a path with backslashes in 'single quotes'"""
         raise SettingsError(f"{path}: not valid TOML: {error}. {hint}") from None

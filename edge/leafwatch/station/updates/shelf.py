@@ -32,7 +32,6 @@ class UpdateRecord(Message):
 class Shelf:
     def __init__(self, state_dir: Path) -> None:
         self.folder = state_dir / "updates"
-        remove_drafts(self.folder)
         self.damaged = False
         self.record = self._read()
 
@@ -54,6 +53,7 @@ class Shelf:
         return model
 
     def tidy(self) -> None:
+        remove_drafts(self.folder)
         for path in self.folder.glob("*.lwm"):
             if path.stem not in (self.record.active, self.record.previous):
                 path.unlink()

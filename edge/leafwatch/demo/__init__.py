@@ -1,0 +1,1 @@
+"""A whole farm in one process, to look at."""

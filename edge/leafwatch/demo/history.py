@@ -1,0 +1,90 @@
+"""A season that never was: drawn leaves, judged by the demo's model and put straight into the hub."""
+
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from threading import Event
+
+import numpy as np
+
+from leafwatch.arrays import Image
+from leafwatch.hub.days import DAY, HOUR
+from leafwatch.hub.service import Hub
+from leafwatch.hub.store.database import Key
+from leafwatch.hub.store.intake import register_stations, store_rows
+from leafwatch.hub.store.photos import store_jpegs
+from leafwatch.hub.store.stations import add_note, describe_station
+from leafwatch.imaging.photos import encode_jpeg
+from leafwatch.inference import Model
+from leafwatch.protocol.observation import Observation
+from leafwatch.simulation.leaves import draw_leaf
+
+DAYS = 70
+
+_LEAVES_A_DAY = 3
+_SIZE = (400, 300)
+_STREAM = "drawn-history"
+
+
+@dataclass(frozen=True)
+class Plot:
+    station: str
+    block: str
+    disease: str
+    peak_day: int  # counted back from today
+    peak: float  # the share of leaves that are then diseased
+    today: tuple[str, ...]  # what its camera shows now
+    note: tuple[int, str]
+    foggy: range = range(0)
+    silent: range = range(0)
+
+
+PLOTS = (
+    Plot("north-1", "North slope", "rust", 0, 0.9, ("rust", "rust", "healthy"), (30, "Cleaned the lens"), foggy=range(31, 35)),
+    Plot("river-1", "River flat", "leaf spot", 27, 0.9, ("healthy",), (26, "Sprayed copper"), silent=range(48, 54)),
+    Plot("terrace-1", "Terraces", "blight", 12, 0.3, ("healthy", "healthy", "blight"), (40, "New backing card")),
+)
+
+
+def place_stations(hub: Hub) -> None:
+    now = time.time()
+    with hub.database.write() as connection:
+        register_stations(connection, {plot.station: None for plot in PLOTS}, now)
+        for plot in PLOTS:
+            describe_station(connection, plot.station, plot.block, "drawn leaves", retired=False, moved=False)
+            add_note(connection, plot.station, plot.note[1], now - plot.note[0] * DAY)
+
+
+def write_history(hub: Hub, model: Model, stopping: Event) -> None:
+    """Newest first, so that the farm's page is right at once."""
+    now = time.time()
+    for back in range(1, DAYS + 1):
+        for number, plot in enumerate(PLOTS):
+            if stopping.is_set():
+                return
+            frames = []
+            for leaf, bgr in enumerate(_photos(plot, back, number)):
+                key = Key(plot.station, _STREAM, (DAYS - back) * _LEAVES_A_DAY + leaf + 1)
+                taken = now - back * DAY + leaf * HOUR / 60
+                when = {"time": datetime.fromtimestamp(taken, UTC), "clock_trusted": True, "boot": _STREAM, "uptime": 0.0}
+                facts = dict(model.diagnose(bgr)) | key._asdict() | when
+                frames.append((key, Observation(**facts, scene=str(key.seq), source="simulated"), encode_jpeg(bgr)))
+            with hub.database.write() as connection:
+                store_rows(connection, [observation for _, observation, _ in frames], {plot.station: plot.block}, now)
+                for key, _, jpeg in frames:
+                    store_jpegs(connection, key, {"thumbnail": jpeg, "full": jpeg}, now)
+        hub.link.has_news.set()
+
+
+def _photos(plot: Plot, back: int, number: int) -> Iterator[Image]:
+    if back in plot.silent:
+        return
+    pressure = plot.peak * math.exp(-(((back - plot.peak_day) / 11) ** 2))
+    random = np.random.default_rng([number, back])
+    for leaf in range(_LEAVES_A_DAY):
+        diseased = (leaf + random.uniform(0.3, 0.7)) / _LEAVES_A_DAY < pressure
+        severity = 4 + 18 * pressure * random.uniform(0.8, 1.2)
+        bgr = draw_leaf(int(random.integers(2**40)), plot.disease if diseased else "healthy", severity, _SIZE).bgr
+        yield (bgr * 0.05 + 195).astype(np.uint8) if back in plot.foggy else bgr

@@ -1,0 +1,1 @@
+"""Setting up a broker, and giving each station its own credentials."""
