@@ -22,7 +22,7 @@ _INDEX = ir.IntType(32)
 
 class _LanesType(types.Type):
     def __init__(self) -> None:
-        super().__init__(name="lanes")  # type: ignore[no-untyped-call]
+        super().__init__(name="lanes")
 
 
 class _LanesModel(models.PrimitiveModel):
@@ -47,7 +47,12 @@ def _define_operator(function: Callable[..., Any], instruction: str) -> None:
     )
 
 
-for _function, _name in [(operator.add, "fadd"), (operator.iadd, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")]:
+for _function, _name in [
+    (operator.add, "fadd"),
+    (operator.iadd, "fadd"),
+    (operator.sub, "fsub"),
+    (operator.mul, "fmul"),
+]:
     _define_operator(_function, _name)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from functools import cached_property
-from typing import Annotated, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 import numpy as np
 from pydantic import Field, PlainValidator, model_validator
@@ -87,7 +87,7 @@ def _compare(
         for block in range(len(blocks)):
             _sum_block(scaled, step, blocks, block, function == _RBF)
             for lane in range(_BLOCK):
-                value = np.float64(scaled[features + lane])
+                value: Any = np.float64(scaled[features + lane])
                 if function == _RBF:
                     value = math.exp(-gamma * value)
                 elif function == _SIGMOID:

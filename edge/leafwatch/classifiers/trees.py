@@ -29,7 +29,8 @@ class Trees(Part):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        count, sizes = len(self.features), np.diff(self.starts.astype(np.int64))
+        count = len(self.features)
+        sizes: Array = np.diff(self.starts.astype(np.int64))
         require(len(self.thresholds) == count and self.children.shape == (count, 2), "its arrays differ in length")
         require(len(sizes) and self.starts[0] == 0 and self.starts[-1] == count and sizes.min() > 0, "wrong tree sizes")
         require(self.features.min() >= 0 and self.features.max() < self.feature_count, "a split has no such feature")

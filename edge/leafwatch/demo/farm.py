@@ -13,10 +13,10 @@ import numpy as np
 
 from leafwatch.demo import history
 from leafwatch.demo.broker import start_broker
+from leafwatch.hub.scouting import add_model
 from leafwatch.hub.service import Hub
 from leafwatch.hub.store.database import Database
 from leafwatch.hub.store.settings import set_block
-from leafwatch.hub.scouting import add_model
 from leafwatch.hub.web.login import Logins
 from leafwatch.hub.web.server import Server
 from leafwatch.inference.model_file import read_model
@@ -74,13 +74,15 @@ class DemoFarm:
                     set_block(connection, block, model=add_model(connection, "The demo's", packed))
             parts.enter_context(_thread(server.run, server.stop))
             if self._played:
-                cameras = {"photos": {"source": "folder", "path": "incoming"}}
+                cameras: dict[str, object] = {"photos": {"source": "folder", "path": "incoming"}}
                 (self._folder / "incoming").mkdir()
                 parts.enter_context(_thread(self._play, self._stopping.set))
             else:
                 history.place_stations(hub)
                 cameras = {plot.station: _simulated(number, plot) for number, plot in enumerate(history.PLOTS)}
-                parts.enter_context(_thread(lambda: history.write_history(hub, model, self._stopping), self._stopping.set))
+                parts.enter_context(
+                    _thread(lambda: history.write_history(hub, model, self._stopping), self._stopping.set)
+                )
             for name, camera in cameras.items():
                 station = Station(self._settings(name, camera), SystemClock(vouched_for=True))
                 parts.enter_context(_thread(station.run, station.stop))

@@ -16,7 +16,7 @@ from leafwatch.hub.store.database import Key
 from leafwatch.hub.store.intake import register_stations, store_rows
 from leafwatch.hub.store.photos import store_jpegs
 from leafwatch.hub.store.stations import add_note, describe_station
-from leafwatch.imaging.photos import encode_jpeg
+from leafwatch.imaging.photos import decode_photo, encode_jpeg
 from leafwatch.inference import Model
 from leafwatch.protocol.observation import Observation
 from leafwatch.simulation.leaves import draw_leaf
@@ -24,7 +24,6 @@ from leafwatch.simulation.leaves import draw_leaf
 DAYS = 70
 
 _LEAVES_A_DAY = 3
-_SIZE = (400, 300)
 _STREAM = "drawn-history"
 
 
@@ -42,7 +41,16 @@ class Plot:
 
 
 PLOTS = (
-    Plot("north-1", "North slope", "rust", 0, 0.9, ("rust", "rust", "healthy"), (30, "Cleaned the lens"), foggy=range(31, 35)),
+    Plot(
+        "north-1",
+        "North slope",
+        "rust",
+        0,
+        0.9,
+        ("rust", "rust", "healthy"),
+        (30, "Cleaned the lens"),
+        foggy=range(31, 35),
+    ),
     Plot("river-1", "River flat", "leaf spot", 27, 0.9, ("healthy",), (26, "Sprayed copper"), silent=range(48, 54)),
     Plot("terrace-1", "Terraces", "blight", 12, 0.3, ("healthy", "healthy", "blight"), (40, "New backing card")),
 )
@@ -68,9 +76,15 @@ def write_history(hub: Hub, model: Model, stopping: Event) -> None:
             for leaf, bgr in enumerate(_photos(plot, back, number)):
                 key = Key(plot.station, _STREAM, (DAYS - back) * _LEAVES_A_DAY + leaf + 1)
                 taken = now - back * DAY + leaf * HOUR / 60
-                when = {"time": datetime.fromtimestamp(taken, UTC), "clock_trusted": True, "boot": _STREAM, "uptime": 0.0}
-                facts = dict(model.diagnose(bgr)) | key._asdict() | when
-                frames.append((key, Observation(**facts, scene=str(key.seq), source="simulated"), encode_jpeg(bgr)))
+                when = {
+                    "time": datetime.fromtimestamp(taken, UTC),
+                    "clock_trusted": True,
+                    "boot": _STREAM,
+                    "uptime": 0.0,
+                }
+                jpeg = encode_jpeg(bgr)
+                facts = dict(model.diagnose(decode_photo(jpeg))) | key._asdict() | when
+                frames.append((key, Observation(**facts, scene=str(key.seq), source="simulated"), jpeg))
             with hub.database.write() as connection:
                 store_rows(connection, [observation for _, observation, _ in frames], {plot.station: plot.block}, now)
                 for key, _, jpeg in frames:
@@ -86,5 +100,5 @@ def _photos(plot: Plot, back: int, number: int) -> Iterator[Image]:
     for leaf in range(_LEAVES_A_DAY):
         diseased = (leaf + random.uniform(0.3, 0.7)) / _LEAVES_A_DAY < pressure
         severity = 4 + 18 * pressure * random.uniform(0.8, 1.2)
-        bgr = draw_leaf(int(random.integers(2**40)), plot.disease if diseased else "healthy", severity, _SIZE).bgr
+        bgr = draw_leaf(int(random.integers(2**40)), plot.disease if diseased else "healthy", severity).bgr
         yield (bgr * 0.05 + 195).astype(np.uint8) if back in plot.foggy else bgr

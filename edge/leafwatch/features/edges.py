@@ -26,4 +26,4 @@ def edge_shares(grey: Array, mask: Array | None = None) -> Array:
         marks[1:] |= (view[1:] * view[:-1] < 0) & (np.abs(view[1:] - view[:-1]) > _LOG_SLOPE)
     canny = cv2.Canny(grey, 2 * _STEP, 4 * _STEP, L2gradient=True) > 0
     counts = [np.count_nonzero(edges & mask) for edges in (sobel > _STEP, prewitt > _STEP, crossings, canny)]
-    return np.divide(counts, max(np.count_nonzero(mask), 1))
+    return np.divide(counts, int(np.count_nonzero(mask)) or 1)

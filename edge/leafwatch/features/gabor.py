@@ -1,8 +1,8 @@
 """Mean magnitudes of a Gabor bank of 5 scales and 8 directions.
 
 At scale s, k = (π/2)/√2ˢ. Direction j has θ = jπ/8, from +x towards +y (down). The envelope is a Gaussian of deviation
-π/k that is cut at ±6, 9, 12, 17 or 24 pixels and sums to 1. A filter is envelope × (exp(ik(x cos θ + y sin θ)) − c), with
-c such that it sums to 0. Borders reflect without repeating the edge pixel.
+π/k that is cut at ±6, 9, 12, 17 or 24 pixels and sums to 1. A filter is envelope × (exp(ik(x cos θ + y sin θ)) − c),
+with c such that it sums to 0. Borders reflect without repeating the edge pixel.
 """
 
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ class GaborGrid:
     def __init__(self, mask: Mask, scale: int, stride: int | None = None) -> None:
         if scale not in SCALES or (stride is not None and stride < 1):
             raise ValueError(f"expected a scale from 0 to {SCALES[-1]} and a positive stride")
-        area = np.count_nonzero(mask)
+        area = int(np.count_nonzero(mask))
         rows, columns = bounding_box(mask) if area else (slice(0, 1), slice(0, 1))
         inside = mask[rows, columns]
         stride = stride or _safe_stride(inside, area, scale)

@@ -1,8 +1,8 @@
 """The eight Gabor filters of one scale, applied at every `stride`-th pixel.
 
 A filter is separable: down the columns, then along the rows. The directions θ and 180° − θ share both passes, and every
-pass is even or odd, so that opposite taps share a multiplication. Columns are first sorted by their remainder modulo the
-stride, which puts the inputs of neighbouring samples side by side for the second pass.
+pass is even or odd, so that opposite taps share a multiplication. Columns are first sorted by their remainder modulo
+the stride, which puts the inputs of neighbouring samples side by side for the second pass.
 """
 
 from functools import cache

@@ -37,7 +37,8 @@ def glcm_features(levels_image: Array, levels: int, mask: Array | None = None, d
     offsets = distance, diagonal * (pitch + 1), distance * pitch, diagonal * (pitch - 1)
     counts = np.zeros((levels + 1, levels + 1, len(ANGLES)), np.uint32)
     flat = padded.ravel()
-    _count_pairs(flat[: height * pitch], *(flat[offset:] for offset in offsets), counts)
+    right, down_right, down, down_left = (flat[offset:] for offset in offsets)
+    _count_pairs(flat[: height * pitch], right, down_right, down, down_left, counts)
     statistics = np.zeros((len(ANGLES), len(STATISTICS)))
     _summarise(counts, statistics)
     return statistics

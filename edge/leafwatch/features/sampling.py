@@ -34,7 +34,12 @@ def reflect(positions: Array, length: int) -> Array:
 def _cubic_shares(stride: int) -> Floats:
     """Lagrange's weights of the samples at −1, 0, 1 and 2, for each pixel from the second up to the third."""
     t = np.arange(stride) / stride
-    shares = [-t * (t - 1) * (t - 2), 3 * (t + 1) * (t - 1) * (t - 2), -3 * (t + 1) * t * (t - 2), (t + 1) * t * (t - 1)]
+    shares = [
+        -t * (t - 1) * (t - 2),
+        3 * (t + 1) * (t - 1) * (t - 2),
+        -3 * (t + 1) * t * (t - 2),
+        (t + 1) * t * (t - 1),
+    ]
     return (np.stack(shares, axis=1) / 6).astype(np.float32)
 
 

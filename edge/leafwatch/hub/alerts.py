@@ -61,7 +61,9 @@ def update_alerts(connection: Connection, now: float, *, listening: bool = True)
             _queue_notices(connection, name, now)
         elif now >= alert.told + DAY and _is_clearly_worse(alert.level, finding.level):
             worse = finding._replace(title=f"Worse: {finding.title}")._asdict()
-            connection.execute(alerts.update().where(alerts.c.id == alert.id).values(told=now, acknowledged=None, **worse))
+            connection.execute(
+                alerts.update().where(alerts.c.id == alert.id).values(told=now, acknowledged=None, **worse)
+            )
             _queue_notices(connection, alert.id, now)
     for subject, alert in still_open.items():
         if subject not in found and not (lingering(subject) if alert.kind == "outbreak" else not listening):
@@ -119,7 +121,10 @@ def _station_troubles(
         if condition.blind_seconds > _BLIND_SECONDS or unseen:
             yield ("blind", name, ""), _Finding(f"{name} cannot see", f"Cause: {condition.detail}.")
         if condition.low_disk and not station.retired:
-            yield ("disk", name, ""), _Finding(f"{name}'s disk is filling", f"{station.disk_free / 2**20:.0f} MB are left.")
+            yield (
+                ("disk", name, ""),
+                _Finding(f"{name}'s disk is filling", f"{station.disk_free / 2**20:.0f} MB are left."),
+            )
 
 
 def _is_clearly_worse(before: dict[str, Any] | None, now: dict[str, Any] | None) -> bool:
@@ -131,5 +136,8 @@ def _is_clearly_worse(before: dict[str, Any] | None, now: dict[str, Any] | None)
 
 
 def _queue_notices(connection: Connection, alert: str, now: float) -> None:
-    rows = [{"alert": alert, "target": one, "told": now, "due": now, "tries": 0} for one in connection.scalars(select(targets.c.id))]
+    rows = [
+        {"alert": alert, "target": one, "told": now, "due": now, "tries": 0}
+        for one in connection.scalars(select(targets.c.id))
+    ]
     upsert(connection, notices, rows)

@@ -47,7 +47,9 @@ def condition_of(station: Record, now: float) -> Condition:
     quiet = now - station.heard
     if station.online is False or quiet > max(_LEAST_SILENCE_SECONDS, 3 * (station.heartbeat or 0)):
         detail = f"last heard {duration(quiet)} ago"
-        return Condition(station, "silent", detail, (f"{detail}; check its power and link", *chores), silent_seconds=quiet)
+        return Condition(
+            station, "silent", detail, (f"{detail}; check its power and link", *chores), silent_seconds=quiet
+        )
     if station.camera_fault:
         blind = now - station.camera_fault_since
         return Condition(station, "blind", station.camera_fault, (station.camera_fault, *chores), blind_seconds=blind)

@@ -30,7 +30,6 @@ def short_time(time: float) -> str:
     return f"{short_day(day_of(time))}, {datetime.fromtimestamp(time):%H:%M}"
 
 
-
 def duration(seconds: float) -> str:
     if seconds < 2 * HOUR:
         return counted(max(1, round(seconds / 60)), "minute")

@@ -19,7 +19,19 @@ from leafwatch.spreadsheet import csv_chunks
 
 Row = dict[str, Any]
 
-_AS_STORED = ("station", "stream", "seq", "block", "clock", "scene", "source", "trigger", "status", "best", "confidence")
+_AS_STORED = (
+    "station",
+    "stream",
+    "seq",
+    "block",
+    "clock",
+    "scene",
+    "source",
+    "trigger",
+    "status",
+    "best",
+    "confidence",
+)
 _ALSO_STORED = ("lesion_count", "reason", "model")
 
 
@@ -84,8 +96,12 @@ TABLES = {
         ),
         observation_rows,
     ),
-    "progress": Table(("block", "day", "leaves", "judged", "diseased", "incidence_percent", "severity_percent"), progress_rows),
-    "audpc": Table(("block", "first_day", "last_day", "days_seen", "leaves", "audpc_severity", "audpc_incidence"), audpc_rows),
+    "progress": Table(
+        ("block", "day", "leaves", "judged", "diseased", "incidence_percent", "severity_percent"), progress_rows
+    ),
+    "audpc": Table(
+        ("block", "first_day", "last_day", "days_seen", "leaves", "audpc_severity", "audpc_incidence"), audpc_rows
+    ),
 }
 
 
@@ -97,7 +113,9 @@ def write_training_set(connection: Connection, file: IO[bytes]) -> int:
     with zipfile.ZipFile(file, "w") as archive:
         for row in held:
             rows.append({"path": f"{row.station}-{row.stream}-{row.seq}.jpg", "label": row.label, "group": row.leaf})
-            archive.writestr(rows[-1]["path"], read_jpeg(connection, Key(row.station, row.stream, row.seq), "full") or b"")
+            archive.writestr(
+                rows[-1]["path"], read_jpeg(connection, Key(row.station, row.stream, row.seq), "full") or b""
+            )
         archive.writestr("labels.csv", b"".join(csv_chunks(("path", "label", "group"), rows)))
     return len(rows)
 

@@ -107,7 +107,9 @@ class Link:
         for status, held in committed.statuses:
             confirmed = bool(status.health and status.health.unconfirmed is not None)
             stream = status.stream or ""
-            self._receipts.note_status(status.station, stream, held, status.sent, online=status.online, confirmed=confirmed)
+            self._receipts.note_status(
+                status.station, stream, held, status.sent, online=status.online, confirmed=confirmed
+            )
         if self.connected_since:
             self.trouble = None
         self.has_news.set()
@@ -119,7 +121,13 @@ class Link:
             self._store(messages[len(messages) // 2 :])
             return
         with self._database.write() as connection:
-            count_drop(connection, inbox.sender_of(messages[0]), 1, f"it cannot be stored ({type(error).__name__})", time.time())
+            count_drop(
+                connection,
+                inbox.sender_of(messages[0]),
+                1,
+                f"it cannot be stored ({type(error).__name__})",
+                time.time(),
+            )
         messages[0].acknowledge()
 
     def _speak(self) -> None:

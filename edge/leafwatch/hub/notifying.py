@@ -60,7 +60,9 @@ def send_due_notices(database: Database, now: float) -> None:
     """All that a target is owed go in one message."""
     with database.read() as connection:
         owed = defaultdict(list)
-        query = select(notices, alerts.c.title, alerts.c.body, alerts.c.ended).join(alerts, alerts.c.id == notices.c.alert)
+        query = select(notices, alerts.c.title, alerts.c.body, alerts.c.ended).join(
+            alerts, alerts.c.id == notices.c.alert
+        )
         for notice in connection.execute(query.order_by(notices.c.told)):
             owed[notice.target].append(notice)
         due = [one for one in list_targets(connection) if any(notice.due <= now for notice in owed[one.id])]

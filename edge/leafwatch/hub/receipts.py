@@ -45,7 +45,9 @@ class Receipts:
                 account.progress_at, account.wait = now, _PATIENCE_SECONDS
             self._open[station] = None
 
-    def note_status(self, station: str, stream: str, held: Sequence[Span], sent: int, *, online: bool, confirmed: bool) -> None:
+    def note_status(
+        self, station: str, stream: str, held: Sequence[Span], sent: int, *, online: bool, confirmed: bool
+    ) -> None:
         account = self._accounts.get(station)
         if account is None or account.stream != stream or (online and not account.online):
             account = self._accounts[station] = _Account(stream)

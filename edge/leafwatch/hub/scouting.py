@@ -60,7 +60,9 @@ def block_model(connection: Connection, block: str) -> Model | None:
         return load_model(chosen)
     in_use = Counter(connection.scalars(select(stations.c.model).where(stations.c.block == block, ~stations.c.retired)))
     for wanted in filter(None, [chosen, *(model for model, _ in in_use.most_common())]):
-        packed = connection.scalar(select(models.c.packed).where(models.c.id == wanted)) or released_model(connection, wanted)
+        packed = connection.scalar(select(models.c.packed).where(models.c.id == wanted)) or released_model(
+            connection, wanted
+        )
         found = [parse_model(packed)] if packed else (load_model(STARTER_PREFIX + name) for name in starter_names())
         if model := next((model for model in found if model.id == wanted), None):
             return model
@@ -71,7 +73,8 @@ def scout(database: Database, block: str, files: Iterable[tuple[str, bytes]], no
     """Returns the visit's id."""
     with database.read() as connection:
         model = block_model(connection, block)
-    visit, found, pictures = secrets.token_hex(6), [], []
+    visit, pictures = secrets.token_hex(6), []
+    found: list[Observation] = []
     for name, content in files:
         scene = hashlib.sha256(content).hexdigest()[:16]
         if any(earlier.scene == scene for earlier in found):
@@ -79,8 +82,8 @@ def scout(database: Database, block: str, files: Iterable[tuple[str, bytes]], no
         diagnosis, jpegs = _judge(model, content)
         taken = {"time": datetime.fromtimestamp(now, UTC), "clock_trusted": True, "boot": SCOUT, "uptime": 0.0}
         key = Key(SCOUT, visit, len(found) + 1)
-        named = {"scene": scene, "source": name, "trigger": "scout"}
-        found.append(Observation.model_construct(**dict(diagnosis), **taken, **key._asdict(), **named))
+        facts = dict(diagnosis) | taken | key._asdict() | {"scene": scene, "source": name, "trigger": "scout"}
+        found.append(Observation.model_construct(**facts))
         pictures.append((key, jpegs))
     if not found:
         raise HubError("Choose some photos first.")
@@ -103,7 +106,9 @@ def read_visit(connection: Connection, visit: str) -> tuple[Sequence[Record], Ta
     """Its photos, each with its verdict after any review, and their tally."""
     verdict = (sightings.c[name].label(f"leaf_{name}") for name in ("label", "diseased", "severity", "counts"))
     query = select(observations, *verdict).outerjoin(sightings, sightings.c.leaf == observations.c.leaf)
-    rows = connection.execute(query.where(observations.c.station == SCOUT, observations.c.stream == visit).order_by("seq")).all()
+    rows = connection.execute(
+        query.where(observations.c.station == SCOUT, observations.c.stream == visit).order_by("seq")
+    ).all()
     tally = Tally()
     for row in rows:
         if row.leaf_counts:
@@ -114,8 +119,13 @@ def read_visit(connection: Connection, visit: str) -> tuple[Sequence[Record], Ta
 def _same_visit(connection: Connection, block: str, found: Sequence[Observation], now: float) -> str | None:
     frame = observations.c
     today = frame.station == SCOUT, frame.day == day_of(now), frame.block == block
-    seen = [(row.stream, row.scene, row.model) for row in connection.execute(select(frame.stream, frame.scene, frame.model).where(*today))]
-    whole = (stream for stream in {one[0] for one in seen} if all((stream, one.scene, one.model) in seen for one in found))
+    seen = [
+        (row.stream, row.scene, row.model)
+        for row in connection.execute(select(frame.stream, frame.scene, frame.model).where(*today))
+    ]
+    whole = (
+        stream for stream in {one[0] for one in seen} if all((stream, one.scene, one.model) in seen for one in found)
+    )
     return next(whole, None)
 
 
@@ -127,6 +137,8 @@ def _judge(model: Model | None, content: bytes) -> tuple[Diagnosis, dict[str, by
     examination: Examination = model.examine(bgr) if model else examine_without_model(bgr)
     return examination.diagnosis, {
         "thumbnail": encode_jpeg(fit_side(bgr, _THUMBNAIL_SIDE), 80),
-        "overlay": encode_jpeg(fit_side(draw_overlay(bgr, examination), _THUMBNAIL_SIDE), 80) if examination.leaf else None,
-        "full": encode_jpeg(bgr, 92) if examination.leaf else None,
+        "overlay": encode_jpeg(fit_side(draw_overlay(bgr, examination), _THUMBNAIL_SIDE), 80)
+        if examination.leaf
+        else None,
+        "full": encode_jpeg(bgr) if examination.leaf else None,
     }

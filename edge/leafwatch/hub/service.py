@@ -44,7 +44,9 @@ class Hub:
                 if not stopping.is_set():
                     on_failure()
 
-        threads = [Thread(target=guarded, args=[work], daemon=True) for work in (self.link.run, self._mirror.run, self._watch)]
+        threads = [
+            Thread(target=guarded, args=[work], daemon=True) for work in (self.link.run, self._mirror.run, self._watch)
+        ]
         for thread in threads:
             thread.start()
         try:

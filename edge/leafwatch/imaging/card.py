@@ -39,7 +39,7 @@ def fit_card(colour: Floats) -> Card:
     """Fit the edge of a photo in log colour, leaving out where the leaf or its shadow reaches it."""
     terms, ring = _surface_terms(*colour.shape[:2])
     edge, edge_terms = colour.reshape(-1, 3)[ring], terms[ring]
-    misfit = edge - np.median(edge, axis=0)
+    misfit: Array = edge - np.median(edge, axis=0)
     for _ in range(2):
         light, tint = np.abs(misfit[:, 0]), np.hypot(misfit[:, 1], misfit[:, 2])
         plain = (tint <= max(2.5 * middle(tint), 0.04)) & (light <= max(3 * middle(light), 0.15))

@@ -31,13 +31,13 @@ class Mixture(NamedTuple):
 
 def fit_mixture(pixels: Array, memberships: Array) -> Mixture:
     """N×3 colours, and a first guess at components × N."""
-    means = np.inf
+    means = np.full((len(memberships), 3), np.inf)
     for _ in range(_MOST_ROUNDS):
         sizes = memberships.sum(axis=1) + 1e-9
         before, means = means, memberships @ pixels / sizes[:, None]
-        offsets = pixels - means[:, None]  # type: ignore[index]
+        offsets = pixels - means[:, None]
         scatter = (offsets * memberships[..., None]).transpose(0, 2, 1) @ offsets
-        mixture = Mixture(sizes / sizes.sum(), np.asarray(means), scatter / sizes[:, None, None] + _RIDGE * np.eye(3))
+        mixture = Mixture(sizes / sizes.sum(), means, scatter / sizes[:, None, None] + _RIDGE * np.eye(3))
         if np.abs(means - before).max() < _TOLERANCE:
             break
         memberships = mixture.memberships(pixels)

@@ -57,7 +57,7 @@ def decode_photo(content: bytes, max_side: int | None = None, max_pixels: int = 
     return _read(io.BytesIO(content), max_side, max_pixels)
 
 
-def encode_jpeg(bgr: Image, quality: int = 90) -> bytes:
+def encode_jpeg(bgr: Image, quality: int = 95) -> bytes:
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 

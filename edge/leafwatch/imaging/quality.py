@@ -1,5 +1,7 @@
 """The quality gate: frames that nobody could judge get a reason, never a diagnosis."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -45,7 +47,7 @@ def sharpness(bgr: Image) -> float:
     return _edge_steepness(cv2.split(fit_side(bgr, _VIEW_SIDE)))
 
 
-def _edge_steepness(channels: tuple[Array, ...] | list[Array]) -> float:
+def _edge_steepness(channels: Sequence[Array]) -> float:
     green = channels[1]
 
     def strongest_change(step: int) -> int:

@@ -1,6 +1,7 @@
 """A leaf's colour measured against its own green tissue, at five sizes. The light and the card both drop out."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -43,7 +44,7 @@ def tissue_of(leaf: Leaf) -> Tissue:
     while len(covered) < _LEVELS:
         covered.append(halve(covered[-1]))
     colours, bands = [], []
-    for level, coarser in zip(covered, covered[1:], strict=False):
+    for level, coarser in pairwise(covered):
         band = double(coarser)
         _split(level.reshape(4, -1), band.reshape(4, -1))
         colours.append(level[:3])
@@ -80,7 +81,11 @@ def _fill_opponents(bgr: Array, mask: Mask, logarithms: Floats, reference: Float
     for at in range(len(mask)):
         if mask[at]:
             start = np.uint64(3 * at)
-            b, g, r = logarithms[bgr[start]], logarithms[bgr[start + np.uint64(1)]], logarithms[bgr[start + np.uint64(2)]]
+            b, g, r = (
+                logarithms[bgr[start]],
+                logarithms[bgr[start + np.uint64(1)]],
+                logarithms[bgr[start + np.uint64(2)]],
+            )
             light[at] = np.float32(0.15) * b + half * g + np.float32(0.35) * r - zero_light
             red[at] = np.float32(2) * (r - g) - zero_red
             yellow[at] = half * (r + g) - b - zero_yellow

@@ -20,7 +20,7 @@ class Framing(Part):
 
 
 class FeatureBlock(Part):
-    needs: ClassVar[type[Framing]] = Framing  # the framing whose leaves it can measure
+    needs: ClassVar[type] = Framing  # the framing whose leaves it can measure
 
     @property
     @abstractmethod

@@ -2,18 +2,14 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from functools import cached_property
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import model_validator
 
 from leafwatch.arrays import Array, Floats
-from leafwatch.classifiers import KernelBasis
-from leafwatch.parts import Indices, Part, Vector, require
-
-_NEIGHBOURS = 3
-_SCORE_WEIGHT = 0.7
-_FAR = 3  # deviations
+from leafwatch.parts import Part, Vector, array_of, require
 
 
 @dataclass(frozen=True)
@@ -37,53 +33,64 @@ class Guard(Part):
     def doubt(self, verdict: Verdict) -> str | None: ...
 
 
-class Neighbours(Part):
-    """Some training photos of each class."""
+class Cloud(Part):
+    """Where some training rows lie: a Gaussian with a few main axes, and an even spread around them."""
 
-    kind: ClassVar[str] = "neighbours"
+    kind: ClassVar[str] = "cloud"
 
-    basis: KernelBasis
-    owners: Indices
+    centre: Vector
+    scale: Vector
+    axes: Annotated[Array, array_of(np.float16, 2)]  # at right angles, each as long as the share that it forgives
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        require(len(self.owners) == len(self.basis.vectors) and self.basis.gamma > 0, "its arrays differ in length")
+        require(len(self.centre) == len(self.scale) == self.axes.shape[1], "its arrays differ in length")
         return self
 
-    def remoteness(self, rows: Floats, classes: Array) -> Array:
-        """The logarithm of each row's mean squared distance to the nearest photos of its class."""
-        similarities = self.basis.similarities(np.ascontiguousarray(rows, np.float32))[:, : len(self.owners)]
-        nearest = np.sort(similarities * (self.owners == classes[:, None]))[:, -_NEIGHBOURS:]
-        return np.log(1e-6 - np.log(np.clip(nearest, 1e-300, 1)).mean(axis=1) / self.basis.gamma)
+    def remoteness(self, rows: Floats) -> Array:
+        """The logarithm of the squared Mahalanobis distance."""
+        scaled = (rows - self.centre) * self.scale
+        return np.log(np.maximum(np.square(scaled).sum(axis=1) - np.square(scaled @ self._axes).sum(axis=1), 1e-6))
+
+    @cached_property
+    def _axes(self) -> Floats:
+        return self.axes.T.astype(np.float32)
 
 
-class Novelty(Guard):
-    """Doubts a photo that is far from its class and scores low for it, as held-out training photos seldom were."""
+class Unfamiliar(Guard):
+    """Doubts a photo that is far from all training photos."""
 
-    kind: ClassVar[str] = "novelty"
+    kind: ClassVar[str] = "unfamiliar"
 
-    neighbours: Neighbours
-    usual_remoteness: Vector  # for each class
-    remoteness_spread: float = Field(gt=0)
-    usual_score: float
-    score_spread: float = Field(gt=0)
-    limits: Vector  # of strangeness, for each class
+    cloud: Cloud
+    limit: float
 
     def fits(self, feature_count: int, class_count: int) -> bool:
-        widths = len(self.neighbours.basis.centre), len(self.usual_remoteness), len(self.limits)
-        return widths == (feature_count, class_count, class_count)
-
-    def strangeness(self, remoteness: Array, scores: Array) -> tuple[Array, Array]:
-        """In deviations: the whole of it, and the part that is distance."""
-        far = (remoteness - self.usual_remoteness[scores.argmax(axis=1)]) / self.remoteness_spread
-        return far + _SCORE_WEIGHT * (self.usual_score - scores.max(axis=1)) / self.score_spread, far
+        return len(self.cloud.centre) == feature_count
 
     def doubt(self, verdict: Verdict) -> str | None:
-        remoteness = self.neighbours.remoteness(verdict.row[None], np.array([verdict.best]))
-        (strangeness,), (far,) = self.strangeness(remoteness, verdict.scores[None])
-        if not far <= _FAR:
-            return "unlike the training photos: another crop, disease or setting?"
-        return None if strangeness <= self.limits[verdict.best] else "not clearly any class that the model knows"
+        near = self.cloud.remoteness(verdict.row[None])[0] <= self.limit
+        return None if near else "unlike the training photos: another crop, disease or setting?"
+
+
+class Atypical(Guard):
+    """Doubts a photo that is far from its class and scores low for it, as held-out training photos seldom were."""
+
+    kind: ClassVar[str] = "atypical"
+
+    label: int
+    cloud: Cloud
+    score_weight: float
+    limit: float
+
+    def fits(self, feature_count: int, class_count: int) -> bool:
+        return len(self.cloud.centre) == feature_count and 0 <= self.label < class_count
+
+    def doubt(self, verdict: Verdict) -> str | None:
+        if verdict.best != self.label:
+            return None
+        strangeness = self.cloud.remoteness(verdict.row[None])[0] - self.score_weight * verdict.scores[self.label]
+        return None if strangeness <= self.limit else "not clearly any class that the model knows"
 
 
 class Unblemished(Guard):

@@ -80,7 +80,7 @@ class Model(Part):
                 leaf = self.gauge.frame(bgr)
         except UnusablePhoto as fault:
             return Examination(Diagnosis(status="unusable", reason=str(fault), model=self.id))
-        return Examination(self._judge(features, leaf), leaf)
+        return Examination(self.judge(features, leaf), leaf)
 
     def probabilities(self, features: Floats) -> Array:
         return self.calibration.probabilities(self._classify(features)[1])
@@ -102,7 +102,7 @@ class Model(Part):
         rows = self.projection.apply(features[None]) if self.projection else features[None]
         return rows[0], self.classifier.scores(rows)[0]
 
-    def _judge(self, features: Floats, leaf: Leaf) -> Diagnosis:
+    def judge(self, features: Floats, leaf: Leaf) -> Diagnosis:
         percent, count = measure_severity(leaf)
         verdict = Verdict(*self._classify(features), percent)
         probabilities, best = self.calibration.probabilities(verdict.scores), verdict.best

@@ -35,7 +35,9 @@ class BrokerSettings(Section):
     def from_options(cls, url: str, password_file: Path | None, ca_file: Path | None, protocol: str) -> Self:
         """For a command line: a mistake raises `SettingsError`."""
         try:
-            return cls.model_validate({"url": url, "password_file": password_file, "ca_file": ca_file, "protocol": protocol})
+            return cls.model_validate(
+                {"url": url, "password_file": password_file, "ca_file": ca_file, "protocol": protocol}
+            )
         except ValidationError as error:
             raise SettingsError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
 

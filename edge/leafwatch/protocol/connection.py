@@ -154,7 +154,7 @@ class Connection(paho.Client):
 
     def _received(self, _client: Any, _data: Any, message: paho.MQTTMessage) -> None:
         mid, qos = message.mid, message.qos
-        self._report(Received(message.topic, message.payload, bool(message.retain), lambda: self.ack(mid, qos)))
+        self._report(Received(message.topic, bytes(message.payload), bool(message.retain), lambda: self.ack(mid, qos)))
 
     def _answered(self, _client: Any, _data: Any, mid: int, code: ReasonCode, _properties: Any) -> None:
         self._report(Published((self.number, mid), str(code) if code.is_failure else None))

@@ -33,14 +33,19 @@ def set_up(folder: Path, hosts: Sequence[str], port: int, listen: str | None) ->
     if not str(folder.resolve()).isprintable() or (listen and not listen.isprintable()):
         raise SettingsError("Mosquitto's configuration cannot hold a control character")
     folder.mkdir(parents=True, exist_ok=True)
-    certificates, passwords = issue([*hosts, "localhost", "127.0.0.1"]), {role: _new_password() for role in mosquitto.ROLES}
+    certificates, passwords = (
+        issue([*hosts, "localhost", "127.0.0.1"]),
+        {role: _new_password() for role in mosquitto.ROLES},
+    )
     write_new(folder / AUTHORITY, certificates.authority)
     write_new(folder / "broker.crt", certificates.broker)
     write_new(folder / _ADDRESS, json.dumps({"version": 1, "url": urls[0]}).encode())
     write_new(folder / CONFIGURATION, mosquitto.configuration(folder.resolve(), port, listen).encode())
     _write_for_mosquitto(folder / "broker.key", certificates.broker_key)
     _write_for_mosquitto(folder / "acl", mosquitto.access_list().encode())
-    _write_for_mosquitto(folder / "passwords", "".join(map(mosquitto.password_line, passwords, passwords.values())).encode())
+    _write_for_mosquitto(
+        folder / "passwords", "".join(map(mosquitto.password_line, passwords, passwords.values())).encode()
+    )
     for role, password in passwords.items():
         write_new(folder / f"{role.lstrip('_')}.password", f"{password}\n".encode(), 0o600)
     return urls[0]

@@ -27,7 +27,9 @@ def issue(hosts: Sequence[str]) -> Certificates:
     issuer = x509.Name.from_rfc4514_string("CN=Leafwatch farm authority")
 
     def sign(name: x509.Name, public: ec.EllipticCurvePublicKey, *extensions: tuple[x509.ExtensionType, bool]) -> bytes:
-        builder = x509.CertificateBuilder(issuer, name, public, x509.random_serial_number(), _VALID_FROM, datetime.now(UTC) + _LIFE)
+        builder = x509.CertificateBuilder(
+            issuer, name, public, x509.random_serial_number(), _VALID_FROM, datetime.now(UTC) + _LIFE
+        )
         identifiers = (
             x509.SubjectKeyIdentifier.from_public_key(public),
             x509.AuthorityKeyIdentifier.from_issuer_public_key(authority_key.public_key()),
@@ -38,14 +40,18 @@ def issue(hosts: Sequence[str]) -> Certificates:
 
     signs_certificates = x509.KeyUsage(False, False, False, False, False, True, True, False, False)
     return Certificates(
-        authority=sign(issuer, authority_key.public_key(), (x509.BasicConstraints(True, 0), True), (signs_certificates, True)),
+        authority=sign(
+            issuer, authority_key.public_key(), (x509.BasicConstraints(True, 0), True), (signs_certificates, True)
+        ),
         broker=sign(
             x509.Name.from_rfc4514_string("CN=Leafwatch broker"),
             key.public_key(),
             (x509.SubjectAlternativeName([_name(host) for host in hosts]), False),
             (x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False),
         ),
-        broker_key=key.private_bytes(serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()),
+        broker_key=key.private_bytes(
+            serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+        ),
     )
 
 

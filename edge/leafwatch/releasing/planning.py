@@ -46,7 +46,9 @@ def plan(
         raise ReleaseRefused("an earlier release is still on its way, and a trial would take its place")
 
     number = max(now_ms, reported + 1, last.number + 1 if last else 0)
-    wanted = Release(number=number, stations=(station,), model=model, file=order.file, force=order.force, trial=order.trial)
+    wanted = Release(
+        number=number, stations=(station,), model=model, file=order.file, force=order.force, trial=order.trial
+    )
     if last and retained and last.model_copy(update={"number": number}) == wanted:
         stalled = taken and report is not None and report.state == "stalled"
         if (pending or in_force) and not stalled:

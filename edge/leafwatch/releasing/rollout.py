@@ -83,7 +83,9 @@ class Rollout:
             followed = [station for station in followed if self.outcomes[station] is Outcome.BUSY]
             if waited > max(self.timeout, _GRACE_SECONDS):
                 return
-            waiting = [one for one in followed if (report := self.fleet.reports.get(one)) and report.state == "probation"]
+            waiting = [
+                one for one in followed if (report := self.fleet.reports.get(one)) and report.state == "probation"
+            ]
             if through_probation and waiting and time.monotonic() > prompted + _PROMPT_SECONDS:
                 prompted, order = time.monotonic(), Command(command="capture").encode()
                 self.fleet.deliver(Outgoing(topics.topic(station, topics.COMMAND), order) for station in waiting)
@@ -124,4 +126,6 @@ class Rollout:
 
         needed = files(self.fleet.releases.values())
         unused = [(digest, count) for digest, count in files(releases).items() if digest not in needed]
-        self.fleet.deliver(Outgoing(topics.chunk_topic(one, n), b"", True) for one, count in unused for n in range(count))
+        self.fleet.deliver(
+            Outgoing(topics.chunk_topic(one, n), b"", True) for one, count in unused for n in range(count)
+        )

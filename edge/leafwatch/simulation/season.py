@@ -72,7 +72,9 @@ class Season(Section):
         picture = self._sway(leaf, seconds)
         if self.seconds_per_day:
             picture = self._light(picture, seconds, lamp)
-        return cv2.add(picture, _sensor_noise(picture.shape)[int(seconds * 1000) % 61 :][: len(picture)], dtype=cv2.CV_8U)
+        return cv2.add(
+            picture, _sensor_noise(picture.shape)[int(seconds * 1000) % 61 :][: len(picture)], dtype=cv2.CV_8U
+        )
 
     def _days(self, seconds: float) -> float:
         return seconds / self.seconds_per_day if self.seconds_per_day else 0.0

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from leafwatch.arrays import Image
 from leafwatch.errors import LeafwatchError
 from leafwatch.files import write_atomically
-from leafwatch.imaging.photos import encode_jpeg, find_photos
+from leafwatch.imaging.photos import decode_photo, encode_jpeg, find_photos
 from leafwatch.imaging.quality import MIN_SHARPNESS, sharpness
 from leafwatch.inference import Model, load_model
 from leafwatch.inference.model import examine_without_model
@@ -74,11 +74,17 @@ class Doctor:
         (folder / "doctor.test").unlink()
         free = shutil.disk_usage(folder).free
         words = f"{free / 2**20:,.0f} MB free in {folder}"
-        return Finding("disk", "ok", words) if free >= _LEAST_FREE_BYTES else Finding("disk", "fail", words, "Free some space.")
+        return (
+            Finding("disk", "ok", words)
+            if free >= _LEAST_FREE_BYTES
+            else Finding("disk", "fail", words, "Free some space.")
+        )
 
     def _load_model(self) -> Finding:
         shelf, named = Shelf(self._settings.station.state_dir), self._settings.station.model
-        model = self._model = shelf.load(shelf.record.active) if shelf.record.active else load_model(named) if named else None
+        model = self._model = (
+            shelf.load(shelf.record.active) if shelf.record.active else load_model(named) if named else None
+        )
         if not model:
             return Finding("model", "note", "none", "Photos will be taken for labelling. Set model under [station].")
         model.self_test()
@@ -103,9 +109,11 @@ class Doctor:
                 frame = camera.capture()
             except CameraError as error:
                 if (free := memory_figure("CmaFree")) is not None and "allocat" in str(error):
-                    raise CameraError(f"{error}; only {free // 2**20} MB of camera memory is free; set a smaller size") from error
+                    raise CameraError(
+                        f"{error}; only {free // 2**20} MB of camera memory is free; set a smaller size"
+                    ) from error
                 raise
-        self._photo = frame.bgr
+        self._photo = decode_photo(encode_jpeg(frame.bgr))
         facts = "".join(f", {name} {value:g}" for name, value in frame.metadata.items())
         return Finding("camera", "ok", f"{frame.bgr.shape[1]}×{frame.bgr.shape[0]} pixels{facts}")
 
@@ -120,7 +128,7 @@ class Doctor:
         )
         if diagnosis.status != "unusable":
             return Finding("photo", "ok", words)
-        remedy = "Look at it. One lit leaf should fill a third of it or more; set focus_cm if it is blurred."
+        remedy = "Look at it. One lit leaf should fill a third of it; set focus_cm if it is blurred."
         return Finding("photo", "note" if self._settings.camera.source == "folder" else "fail", words, remedy)
 
     def _check_clock(self) -> Finding:
@@ -146,10 +154,14 @@ class Doctor:
             while time.monotonic() < began + _ECHO_SECONDS:
                 if any(isinstance(event, Received) and event.payload == token for event in client.poll(0.2)):
                     taken = 1000 * (time.monotonic() - began)
-                    return Finding("broker", "ok", f"a round trip through {self._settings.mqtt.address} took {taken:.0f} ms")
+                    return Finding(
+                        "broker", "ok", f"a round trip through {self._settings.mqtt.address} took {taken:.0f} ms"
+                    )
         raise BrokerError(f"a message to {topic} did not come back; the username must be the station's id")
 
     def _keys(self) -> Finding:
         if keys := [read_public_key(path) for path in self._settings.updates.trusted_keys]:
             return Finding("updates", "ok", f"trusted keys: {len(keys)}")
-        return Finding("updates", "note", "no trusted key", "Models cannot arrive over the air. See `leafwatch keygen`.")
+        return Finding(
+            "updates", "note", "no trusted key", "Models cannot arrive over the air. See `leafwatch keygen`."
+        )

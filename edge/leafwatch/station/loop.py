@@ -9,7 +9,6 @@ from datetime import datetime
 from threading import Event
 from typing import TypeVar
 
-from leafwatch.arrays import Image
 from leafwatch.clock import Clock
 from leafwatch.diagnosis import Diagnosis
 from leafwatch.files import lock_folder, remove_drafts
@@ -124,7 +123,7 @@ class Station:
             self._evidence.discard(key)
             observation = Observation(
                 **dict(diagnosis),
-                **taken,  # type: ignore[arg-type]
+                **taken,
                 station=self._settings.station.id,
                 stream=stream,
                 seq=seq,
@@ -133,7 +132,7 @@ class Station:
                 source=capture.source[-MAX_TEXT_LENGTH:],
                 trigger=capture.trigger,
                 camera=capture.metadata,
-                has_photo=capture.bgr is not None and not self._trouble and self._keep(key, capture.bgr, examination),
+                has_photo=not self._trouble and self._keep(key, capture, examination),
             )
             self._journal.append(observation, capture.identity)
             return observation
@@ -185,13 +184,15 @@ class Station:
             self._updater.count_photo()
         return examination
 
-    def _keep(self, key: Key, bgr: Image, examination: Examination) -> bool:
-        if not self._settings.evidence.quota_mb:
+    def _keep(self, key: Key, capture: Capture, examination: Examination) -> bool:
+        if capture.bgr is None or not self._settings.evidence.quota_mb:
             return False
-        overlay = encode_jpeg(draw_overlay(bgr, examination), 80) if examination.leaf else None
+        overlay = encode_jpeg(draw_overlay(capture.bgr, examination), 80) if examination.leaf else None
         healthy = examination.diagnosis.diseased is False
         try:
-            return self._evidence.keep(key, encode_jpeg(bgr, 92), overlay, usable=bool(overlay), healthy=healthy)
+            return self._evidence.keep(
+                key, capture.jpeg or encode_jpeg(capture.bgr), overlay, usable=bool(overlay), healthy=healthy
+            )
         except OSError as error:
             self._faults.note("disk", f"a photo could not be kept: {error.strerror}")
             return False

@@ -64,6 +64,8 @@ class StationSettings(Section):
     def _check(self) -> Self:
         if self.camera.lamp_pin is not None and self.camera.lamp_pin == self.trigger.button_pin:
             raise ValueError("camera.lamp_pin and trigger.button_pin are the same pin")
-        if self.camera.path and self.camera.path.resolve().is_relative_to(self.station.state_dir.resolve() / "evidence"):
+        if self.camera.path and self.camera.path.resolve().is_relative_to(
+            self.station.state_dir.resolve() / "evidence"
+        ):
             raise ValueError("camera.path is the folder where the station keeps its own photos")
         return self

@@ -46,7 +46,9 @@ class SystemClock(Clock):
             if self._trusted and abs(now - uptime - self._booted_at) > _JUMP_SECONDS:
                 self._trusted, self._doubt_until = False, uptime + _DOUBT_SECONDS
             self._booted_at = now - uptime
-            self._trusted = now > _EARLIEST and (self._trusted or (uptime >= self._doubt_until and self._synchronised()))
+            self._trusted = now > _EARLIEST and (
+                self._trusted or (uptime >= self._doubt_until and self._synchronised())
+            )
             return self._trusted
 
     def sleep(self, seconds: float, wake: Event | None = None) -> None:

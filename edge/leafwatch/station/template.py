@@ -45,6 +45,8 @@ def settings_text(values: Mapping[str, object]) -> str:
             continue
         is_set = values.get(key) is not None
         value = values[key] if is_set else _EXAMPLES.get(key, field.default)
-        lines += textwrap.wrap(f"{field.description}.".replace("`", ""), 110, initial_indent="## ", subsequent_indent="## ")
+        lines += textwrap.wrap(
+            f"{field.description}.".replace("`", ""), 110, initial_indent="## ", subsequent_indent="## "
+        )
         lines.append(f"{'' if is_set else '# '}{key.rpartition('.')[2]} = {json.dumps(value, ensure_ascii=False)}")
     return "\n".join(lines) + "\n"

@@ -1,24 +1,35 @@
 """From held-out predictions: how scores become probabilities, and when not to answer."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from scipy.optimize import minimize_scalar
 
 from leafwatch.arrays import Array, Floats
 from leafwatch.inference.calibration import Calibration, softmax
-from leafwatch.inference.guards import Neighbours, Novelty, Unblemished
-from leafwatch.training.export import Scaling, kernel_basis
-from leafwatch.training.learners.least_squares import spread_over_classes
+from leafwatch.inference.guards import Atypical, Cloud, Guard, Unblemished, Unfamiliar
 from leafwatch.training.learners.tuning import standard_scaling
 
 _WRONG_ANSWERS = 0.03  # the share aimed at
 _CONFIDENCE_RANGE = (0.6, 0.97)
-_NEIGHBOURS = 1200
-# Shares of ordinary photos given up, to catch those of a disease that was not taught. Calling one healthy is worst.
-_DOUBTED, _DOUBTED_HEALTHY = 0.07, 0.13
+_AXES_IN_ALL, _FEWEST_AXES = 400, 12
+_SHRINKAGE = 0.2
+# Shares of ordinary photos given up, to catch what was not taught. Calling a disease healthy is worst.
+_UNFAMILIAR, _DOUBTED, _DOUBTED_HEALTHY = 0.02, 0.05, 0.13
+_SCORE_WEIGHT, _HEALTHY_SCORE_WEIGHT = 0.4, 2.0
 # Photos that are all much alike would otherwise make the least difference look strange.
-_LEAST_REMOTENESS_SPREAD, _LEAST_SCORE_SPREAD, _LEAST_LIMIT = 0.22, 0.1, 1.2
+_LEAST_REMOTENESS_SPREAD, _LEAST_SCORE_SPREAD, _LEAST_LIMIT, _LEAST_FAR = 0.25, 0.1, 1.5, 0.6
 _PRIOR_ROWS = 10
 _LEAST_BLEMISH_PERCENT = 2.0
+
+
+class HeldOut(NamedTuple):
+    """Rows as judged by a model that had not seen them."""
+
+    scores: Array
+    from_class: Array  # remoteness from the class that the scores point to
+    from_all: Array
 
 
 def fit_gain(scores: Array, labels: Array, photos: int) -> float:
@@ -43,37 +54,46 @@ def fit_calibration(gain: float, scores: Array, labels: Array) -> Calibration:
     return Calibration(gain=gain, threshold=float(np.clip(threshold, *_CONFIDENCE_RANGE)))
 
 
-def fit_neighbours(rows: Floats, labels: Array, passed: int | None) -> Neighbours:
-    """`passed` is that of the projection which made the rows, if one did. Its axes are scaled already."""
-    chosen = spread_over_classes(labels, _NEIGHBOURS)
+def fit_clouds(rows: Floats, labels: Array, passed: int | None) -> list[Cloud]:
+    """One for each class, and then one for all. `passed` is that of the projection which made the rows, if one did."""
+    width = rows.shape[1]
+    scale = standard_scaling(rows).scale if passed is None else np.arange(width) < width - passed - 1
+    count = max(_FEWEST_AXES, _AXES_IN_ALL // (labels.max() + 1))
+    clouds = [_fit_cloud(rows[labels == label], scale, count) for label in range(labels.max() + 1)]
     if passed is None:
-        centre, scale = standard_scaling(rows)
-        scaling = Scaling(centre, scale / np.sqrt(2 * rows.shape[1]))
-        vectors = scaling.apply(rows[chosen])
-    else:
-        scaling = Scaling(np.zeros(rows.shape[1]), np.arange(rows.shape[1]) < rows.shape[1] - passed)
-        vectors = scaling.apply(rows[chosen])
-        vectors[:, -1 - passed] = 0  # what the axes miss of a new photo counts in full
-    return Neighbours(basis=kernel_basis(vectors, scaling, 0.1, storage="int8"), owners=labels[chosen])
+        return [*clouds, _fit_cloud(rows, scale, count)]
+    # The axes are independent already. What they miss of a photo counts as much as all of them.
+    scale = scale * standard_scaling(rows).scale
+    scale[-1 - passed] = np.sqrt(np.count_nonzero(scale) / max(float(rows[:, : -1 - passed].var(axis=0).sum()), 1e-9))
+    centre = rows.mean(axis=0) * (np.arange(len(scale)) < len(scale) - passed - 1)
+    return [*clouds, Cloud(centre=centre, scale=scale, axes=np.zeros((0, len(scale))))]
 
 
-def fit_novelty(neighbours: Neighbours, remoteness: Array, scores: Array, healthy: int | None) -> Novelty:
-    best, classes = scores.argmax(axis=1), scores.shape[1]
-    overall = [np.median(remoteness)] * _PRIOR_ROWS
-    usual = np.array([np.median([*remoteness[best == label], *overall]) for label in range(classes)])
-    novelty = Novelty(
-        neighbours=neighbours,
-        usual_remoteness=usual,
-        remoteness_spread=max(float((remoteness - usual[best]).std()), _LEAST_REMOTENESS_SPREAD),
-        usual_score=float(np.median(scores.max(axis=1))),
-        score_spread=max(float(scores.max(axis=1).std()), _LEAST_SCORE_SPREAD),
-        limits=np.zeros(classes),
+def fit_novelty(clouds: Sequence[Cloud], held: HeldOut, healthy: int | None) -> tuple[list[Guard], Array]:
+    """The guards, and which of the held-out rows they would let through."""
+    best, top = held.scores.argmax(axis=1), held.scores.max(axis=1)
+    labels = np.arange(len(clouds) - 1)
+    overall = [np.median(held.from_class)] * _PRIOR_ROWS
+    usual = np.array([np.median([*held.from_class[best == label], *overall]) for label in labels])
+    spread = max(float((held.from_class - usual[best]).std()), _LEAST_REMOTENESS_SPREAD)
+    # An untaught disease that passes for healthy lies near healthy leaves, but scores less than they do.
+    weights = (
+        np.where(labels == healthy, _HEALTHY_SCORE_WEIGHT, _SCORE_WEIGHT)
+        * spread
+        / max(float(top.std()), _LEAST_SCORE_SPREAD)
     )
-    strangeness, _ = novelty.strangeness(remoteness, scores)
-    limits = np.full(classes, np.quantile(strangeness, 1 - _DOUBTED))
-    if healthy is not None and (best == healthy).any():
-        limits[healthy] = min(limits[healthy], np.quantile(strangeness[best == healthy], 1 - _DOUBTED_HEALTHY))
-    return novelty.model_copy(update={"limits": np.maximum(limits, _LEAST_LIMIT).astype(np.float32)})
+    strangeness = held.from_class - usual[best] + weights[best] * (np.median(top) - top)
+    limits = np.full(len(labels), _LEAST_LIMIT * spread)
+    for among, doubted in ((labels != healthy, _DOUBTED), (labels == healthy, _DOUBTED_HEALTHY)):
+        if among[best].any():
+            limits[among] = np.maximum(limits[among], np.quantile(strangeness[among[best]], 1 - doubted))
+    furthest = max(np.quantile(held.from_all, 1 - _UNFAMILIAR), np.median(held.from_all) + _LEAST_FAR)
+    raw_limits = limits + usual - weights * np.median(top)
+    guards: list[Guard] = [Unfamiliar(cloud=clouds[-1], limit=furthest)]
+    guards += [
+        Atypical(label=k, cloud=clouds[k], score_weight=weights[k], limit=raw_limits[k]) for k in labels.tolist()
+    ]
+    return guards, (strangeness <= limits[best]) & (held.from_all <= furthest)
 
 
 def fit_unblemished(severities: Array, healthy: int) -> Unblemished:
@@ -81,3 +101,14 @@ def fit_unblemished(severities: Array, healthy: int) -> Unblemished:
     known = severities[~np.isnan(severities)]
     usual = 1.5 * float(np.quantile(known, 0.95)) if len(known) else 0.0
     return Unblemished(healthy=healthy, limit_percent=max(usual, _LEAST_BLEMISH_PERCENT))
+
+
+def _fit_cloud(rows: Floats, scale: Array, count: int) -> Cloud:
+    centre = rows.mean(axis=0)
+    scaled = ((rows - centre) * scale).astype(np.float64)
+    variances, axes = np.linalg.eigh(scaled.T @ scaled / len(rows))
+    variances, axes = np.maximum(variances[::-1], 0) + _SHRINKAGE * variances.mean() + 1e-12, axes.T[::-1]
+    count = min(count, len(axes) - 1)
+    rest = variances[count:].mean()
+    shortened = axes[:count] * np.sqrt(np.maximum(1 - rest / variances[:count], 0))[:, None]
+    return Cloud(centre=centre, scale=scale / np.sqrt(rest), axes=shortened)

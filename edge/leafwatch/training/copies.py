@@ -16,6 +16,7 @@ _CAST = 0.25
 _NOISE = 4.0
 _GAMMA = 2.2
 _NEW_CARD_SHARE = 0.3
+_RAW_SHARE = 0.3  # a live camera's frames have the colour noise that JPEG smooths away
 
 
 def vary(bgr: Image, leaf: Leaf, count: int, seed: int) -> Iterator[Image]:
@@ -27,18 +28,25 @@ def vary(bgr: Image, leaf: Leaf, count: int, seed: int) -> Iterator[Image]:
         if leaf.outlined and random.random() < _NEW_CARD_SHARE:
             copy = _on_new_card(copy, leaf, scale, random)
         copy = _turn(_rescale(relight(copy, random), random), random)
-        yield cv2.imdecode(np.frombuffer(encode_jpeg(copy, int(random.integers(82, 98))), np.uint8), cv2.IMREAD_COLOR)
+        if random.random() < _RAW_SHARE:
+            yield _add_noise(copy, random)
+        else:
+            jpeg = encode_jpeg(
+                _add_noise(copy, random) if random.random() < 0.5 else copy, int(random.integers(70, 98))
+            )
+            yield cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
 
 
 def relight(bgr: Image, random: np.random.Generator) -> Image:
     warmth, tint = random.uniform(-_CAST, _CAST), random.uniform(-_CAST, _CAST) / 4
     gains = 2 ** random.uniform(*_STOPS) * np.array([1 - warmth, 1 + tint, 1 + warmth])
     table = np.clip(np.arange(256)[:, None] * gains ** (1 / _GAMMA) + 0.5, 0, 255).astype(np.uint8)
-    relit = cv2.LUT(bgr, table[None])
-    if random.random() < 0.5:
-        return relit
+    return cv2.LUT(bgr, table[None])
+
+
+def _add_noise(bgr: Image, random: np.random.Generator) -> Image:
     noise = np.resize(np.roll(_noise(), random.integers(len(_noise()))), bgr.shape)
-    return cv2.addWeighted(relit, 1, noise, random.uniform(1, _NOISE) / 32, 0, dtype=cv2.CV_8U)
+    return cv2.addWeighted(bgr, 1, noise, random.uniform(0.5, _NOISE) / 32, 0, dtype=cv2.CV_8U)
 
 
 def _rescale(bgr: Image, random: np.random.Generator) -> Image:

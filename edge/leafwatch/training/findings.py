@@ -25,7 +25,9 @@ class Suspect(NamedTuple):
 
 def likely_mislabelled(examples: Sequence[Example], classes: Sequence[str], probabilities: Array) -> list[Suspect]:
     """The photos that a model which had not seen them gave to another class, most surely first."""
-    judged = (Suspect(one, classes[row.argmax()], float(row.max())) for one, row in zip(examples, probabilities, strict=True))
+    judged = (
+        Suspect(one, classes[row.argmax()], float(row.max())) for one, row in zip(examples, probabilities, strict=True)
+    )
     suspects = [one for one in judged if one.likely != one.example.label and one.confidence >= _SUSPICIOUS]
     return sorted(suspects, key=lambda suspect: -suspect.confidence)[:_SUSPECTS]
 

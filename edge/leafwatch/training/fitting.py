@@ -14,7 +14,7 @@ from leafwatch.errors import DataError, UnusablePhoto
 from leafwatch.inference import Model, parse_model
 from leafwatch.inference.container import pack
 from leafwatch.inference.default.framing import LeafCrop
-from leafwatch.inference.guards import Guard, Neighbours
+from leafwatch.inference.guards import Cloud
 from leafwatch.inference.model import MAX_NAME_LENGTH
 from leafwatch.inference.projection import Projection
 from leafwatch.inference.selftest import Probe
@@ -44,13 +44,12 @@ warnings.filterwarnings("ignore", message="The number of unique classes")
 class Fitted(NamedTuple):
     projection: Projection | None
     classifier: Classifier
-    neighbours: Neighbours
+    clouds: list[Cloud]
 
-    def judge(self, rows: Floats) -> tuple[Array, Array]:
-        """Scores, and how remote each row is from the class that they point to."""
+    def judge(self, rows: Floats) -> caution.HeldOut:
         rows = self.projection.apply(rows) if self.projection else rows
-        scores = self.classifier.scores(rows)
-        return scores, self.neighbours.remoteness(rows, scores.argmax(axis=1))
+        scores, remoteness = self.classifier.scores(rows), np.array([cloud.remoteness(rows) for cloud in self.clouds])
+        return caution.HeldOut(scores, remoteness[scores.argmax(axis=1), np.arange(len(rows))], remoteness[-1])
 
 
 @dataclass(frozen=True)
@@ -66,18 +65,24 @@ class Training:
     findings: list[str]
 
 
-def choose_healthy(examples: Sequence[Example], named: str | None, *, required: bool = True) -> str | None:
+def find_healthy(examples: Sequence[Example]) -> str | None:
+    classes = {class_key(example.label): example.label for example in examples}
+    return classes.get("healthy") or classes.get("0")
+
+
+def choose_healthy(examples: Sequence[Example], named: str | None) -> str | None:
+    """Raises `DataError` where there is none, unless there is only one class, which is the greater fault."""
     classes = {class_key(example.label): example.label for example in examples}
     listed = ", ".join(sorted(classes.values()))
-    if named is not None and class_key(named) not in classes:
+    healthy = find_healthy(examples) if named is None else classes.get(class_key(named))
+    if healthy is None and named is not None:
         raise DataError(f"there is no class {named}; the classes are {listed:.300}")
-    healthy = classes.get(class_key(named or "healthy")) or classes.get("0")
-    if required and healthy is None and len(classes) > 1:
+    if healthy is None and len(classes) > 1:
         raise DataError(
-            f"no class is named healthy, and such a model would call every leaf diseased. Add photos of healthy leaves, "
+            "no class is named healthy, and such a model would call every leaf diseased. Add photos of healthy leaves, "
             f"or name the class with --healthy (there are {listed:.300}), or give --no-healthy"
         )
-    return healthy if required else None
+    return healthy
 
 
 def train_model(
@@ -102,15 +107,15 @@ def train_model(
     report_skipped(measured)
     require_enough(measured.examples, classes, measured.example_groups)
 
-    fitted, held, scores, remoteness = _cross_validate(method, measured, progress)
-    labels, count = measured.labels[held], len(measured.examples)
+    fitted, held, judged = _cross_validate(method, measured, progress)
+    scores, labels, count = judged.scores, measured.labels[held], len(measured.examples)
     healthy_number = None if healthy is None else classes.index(healthy)
-    novelty = caution.fit_novelty(fitted.neighbours, remoteness, scores, healthy_number)
-    familiar = novelty.strangeness(remoteness, scores)[0] <= novelty.limits[scores.argmax(axis=1)]
+    guards, familiar = caution.fit_novelty(fitted.clouds, judged, healthy_number)
     calibration = caution.fit_calibration(caution.fit_gain(scores, labels, count), scores[familiar], labels[familiar])
-    guards: list[Guard] = [novelty]
     if healthy_number is not None:
-        guards.append(caution.fit_unblemished(measured.severities[measured.labels[:count] == healthy_number], healthy_number))
+        guards.append(
+            caution.fit_unblemished(measured.severities[measured.labels[:count] == healthy_number], healthy_number)
+        )
     model = Model(
         method=method.name,
         crop=crop,
@@ -146,12 +151,14 @@ def copies_for(method: Method, photos: int) -> int:
 def fit_method(method: Method, rows: Floats, labels: Array, groups: Array) -> Fitted:
     projection = method.project(rows) if method.project else None
     rows = projection.apply(rows) if projection else rows
-    neighbours = caution.fit_neighbours(rows, labels, projection.passed if projection else None)
-    return Fitted(projection, method.learn(rows, labels, groups), neighbours)
+    clouds = caution.fit_clouds(rows, labels, projection.passed if projection else None)
+    return Fitted(projection, method.learn(rows, labels, groups), clouds)
 
 
-def _cross_validate(method: Method, measured: Measured, progress: Progress | None) -> tuple[Fitted, Array, Array, Array]:
-    """The fit to all rows; the rows that were held out; and their scores and remoteness."""
+def _cross_validate(
+    method: Method, measured: Measured, progress: Progress | None
+) -> tuple[Fitted, Array, caution.HeldOut]:
+    """The fit to all rows; the rows that were held out; and how they were judged."""
     rows, labels, groups = measured.rows, measured.labels, measured.groups
     folds = grouped_folds(labels, groups)
     if not folds:
@@ -161,8 +168,11 @@ def _cross_validate(method: Method, measured: Measured, progress: Progress | Non
         lambda train: fit_method(method, rows[train], labels[train], groups[train]), trainings, progress, "Fitting"
     )
     judged = [fitted.judge(rows[held]) for fitted, (_, held) in zip(partial, folds, strict=True)]
-    scores, remoteness = (np.concatenate(arrays) for arrays in zip(*judged, strict=True))
-    return whole, np.concatenate([held for _, held in folds]), scores, remoteness
+    return (
+        whole,
+        np.concatenate([held for _, held in folds]),
+        caution.HeldOut(*map(np.concatenate, zip(*judged, strict=True))),
+    )
 
 
 def _probes(model: Model, rows: Floats) -> tuple[Probe, ...]:
@@ -182,4 +192,8 @@ def _probes(model: Model, rows: Floats) -> tuple[Probe, ...]:
 def _scarcity_finding(measured: Measured) -> str | None:
     counts = np.bincount(measured.labels[: len(measured.examples)])
     few = [name for name, count in zip(measured.classes, counts, strict=True) if count < _COMFORTABLE_PHOTOS]
-    return f"Few photos of {', '.join(few)}. With {_COMFORTABLE_PHOTOS} or more, the model answers more often." if few else None
+    return (
+        f"Few photos of {', '.join(few)}. With {_COMFORTABLE_PHOTOS} or more, the model answers more often."
+        if few
+        else None
+    )

@@ -44,7 +44,9 @@ def read_labelled(data: Path, label_column: str = "label") -> list[Example]:
     data = Path(data)
     if data.suffix.lower() == ".zip" and data.is_file():
         data = _unpacked(data)
-    if (data / _OWN_TABLE).is_file() and not any(entry.is_dir() and not is_clutter(entry.name) for entry in data.iterdir()):
+    if (data / _OWN_TABLE).is_file() and not any(
+        entry.is_dir() and not is_clutter(entry.name) for entry in data.iterdir()
+    ):
         data /= _OWN_TABLE
     if not data.is_dir():
         return _unify_spellings(_read_table(data, label_column))

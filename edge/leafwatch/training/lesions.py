@@ -39,11 +39,15 @@ def fit_rule(examples: Sequence[Example], healthy: str | None) -> LostGreen:
 
     def redness(example: Example) -> float | None:
         try:
-            return float(tissue_of(LeafCrop().frame(passed_gate(read_photo(example.path, WORKING_SIDE)))).reference[RED])
+            return float(
+                tissue_of(LeafCrop().frame(passed_gate(read_photo(example.path, WORKING_SIDE)))).reference[RED]
+            )
         except (PhotoError, UnusablePhoto):
             return None
 
-    values = [value for value in map_in_threads(redness, sound[:: 1 + len(sound) // _GREEN_SAMPLE]) if value is not None]
+    values = [
+        value for value in map_in_threads(redness, sound[:: 1 + len(sound) // _GREEN_SAMPLE]) if value is not None
+    ]
     return LostGreen(usual_redness=float(np.median(values)) if values else _TYPICAL_REDNESS)
 
 
@@ -63,7 +67,9 @@ def fit_trees(masked: Sequence[MaskedPhoto], progress: Progress | None = None) -
             _log.warning("Left out %r: %s.", str(culprit), fault)
             return []
 
-    samples = [one for pair in map_in_threads(sample, list(enumerate(masked)), progress, "Reading masks") for one in pair]
+    samples = [
+        one for pair in map_in_threads(sample, list(enumerate(masked)), progress, "Reading masks") for one in pair
+    ]
     if not any(one.lesion.any() for one in samples) or all(one.lesion.all() for one in samples):
         raise DataError("the masks teach nothing: paint lesions red and the rest green or black, or white on black")
     features, lesion = (np.concatenate(arrays) for arrays in zip(*samples, strict=True))

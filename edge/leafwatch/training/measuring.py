@@ -60,7 +60,11 @@ class _Photo(NamedTuple):
 
 
 def measure_examples(
-    examples: Sequence[Example], extractor: Extractor, gauge: LeafCrop, copies: int = 0, progress: Progress | None = None
+    examples: Sequence[Example],
+    extractor: Extractor,
+    gauge: LeafCrop,
+    copies: int = 0,
+    progress: Progress | None = None,
 ) -> Measured:
     def measure(numbered: tuple[int, Example]) -> _Photo | str:
         try:
@@ -109,9 +113,13 @@ def require_enough(examples: Sequence[Example], classes: Sequence[str], groups: 
         raise DataError(f"the class {longest:.40}… has a name of over {MAX_NAME_LENGTH} characters")
     counts = Counter(example.label for example in examples)
     if short := [f"{MIN_PHOTOS - counts[name]} more of {name}" for name in classes if counts[name] < MIN_PHOTOS]:
-        raise DataError(f"too few usable photos: add {', '.join(short)}. A class needs {MIN_PHOTOS}; 20 or more is better")
+        raise DataError(
+            f"too few usable photos: add {', '.join(short)}. A class needs {MIN_PHOTOS}; 20 or more is better"
+        )
     if groups is not None:
-        leaves = Counter(label for label, _ in {(one.label, group) for one, group in zip(examples, groups, strict=True)})
+        leaves = Counter(
+            label for label, _ in {(one.label, group) for one, group in zip(examples, groups, strict=True)}
+        )
         if lone := [name for name in classes if leaves[name] < 2]:
             raise DataError(f"all photos of {lone[0]} show one leaf, or are in one group; add photos of other leaves")
 

@@ -41,7 +41,9 @@ POMELO = Method(
 APPLE = Method(
     "apple-wavelet",
     "db2 wavelet and packet statistics by region, selected; SVM",
-    lambda _: Extractor(framing=WholeFrame(), blocks=(blocks.WaveletStatistics(planes=("Y", "2G-R-B", "R-B"), grid=2),)),
+    lambda _: Extractor(
+        framing=WholeFrame(), blocks=(blocks.WaveletStatistics(planes=("Y", "2G-R-B", "R-B"), grid=2),)
+    ),
     selecting(svms.one_vs_one, 128),
 )
 COTTON = Method(
@@ -49,7 +51,11 @@ COTTON = Method(
     "Colour means, GLCM contrast and edges in an Otsu mask; hybrid of SVM and AdaBoost",
     lambda _: Extractor(
         framing=OtsuLeaf(),
-        blocks=(blocks.ColourMeans(planes=COTTON_PLANES), blocks.GreyGlcm(statistics=("contrast",)), blocks.EdgeShares()),
+        blocks=(
+            blocks.ColourMeans(planes=COTTON_PLANES),
+            blocks.GreyGlcm(statistics=("contrast",)),
+            blocks.EdgeShares(),
+        ),
     ),
     with_cotton_colours(ensembles.hybrid),
 )

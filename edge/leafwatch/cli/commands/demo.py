@@ -35,7 +35,9 @@ def demo(
         if photos:
             examples, played = split_examples(read_labelled(photos))
             if not played:
-                raise LeafwatchError(f"{photos}: too few photos to train on some and play the rest; have 10 of each class")
+                raise LeafwatchError(
+                    f"{photos}: too few photos to train on some and play the rest; have 10 of each class"
+                )
         else:
             say("These leaves are drawn, not photographed: they show how the parts fit, not how accurate they are.")
             examples, played = read_labelled(write_drawn_set(folder / "drawn", _DRAWN_PER_CLASS)), []
@@ -56,4 +58,7 @@ def demo(
                 severity = f", severity {one.severity_percent:.1f}%" if one.diseased and one.severity_percent else ""
                 origin = f"{one.source}, labelled {labels[one.source]}" if one.source in labels else "a drawn leaf"
                 style = {True: "red", False: "green", None: "yellow"}[one.diseased]
-                say(f"{one.time.astimezone():%H:%M:%S}  {one.station} #{one.seq}  {verdict}{severity}  ({origin})", style)
+                say(
+                    f"{one.time.astimezone():%H:%M:%S}  {one.station} #{one.seq}  {verdict}{severity}  ({origin})",
+                    style,
+                )

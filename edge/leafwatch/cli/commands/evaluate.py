@@ -51,7 +51,9 @@ def _score(source: str, model: "Model", examples: Sequence["Example"]) -> list[b
     from leafwatch.workers import map_in_threads
 
     with progress_bar() as progress:
-        found = list(map_in_threads(lambda one: examine_file(model, one.path)[1].diagnosis, examples, progress, "Judging"))
+        found = list(
+            map_in_threads(lambda one: examine_file(model, one.path)[1].diagnosis, examples, progress, "Judging")
+        )
     spellings = {class_key(name): name for name in model.classes}
     truth = [spellings.get(class_key(example.label), example.label) for example in examples]
     for example, diagnosis in zip(examples, found, strict=True):

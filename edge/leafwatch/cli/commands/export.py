@@ -21,7 +21,9 @@ class Content(StrEnum):
 
 def export(
     state_dir: Annotated[Path, typer.Option(metavar="DIR", help="A hub's state folder, or a station's.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A CSV file; a zip for a training set.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="A CSV file; a zip for a training set.")
+    ],
     what: Annotated[Content, typer.Option(help="What to export.")] = Content.OBSERVATIONS,
     database: Database = None,
 ) -> None:

@@ -25,5 +25,7 @@ def init(
     name = station or socket.gethostname().partition(".")[0]
     if model and not model.startswith("starter:"):
         model = str(Path(model).absolute())
-    write_settings(config, {"station.id": name, "station.state_dir": state_dir, "station.model": model, "mqtt.url": mqtt}, camera)
+    write_settings(
+        config, {"station.id": name, "station.state_dir": state_dir, "station.model": model, "mqtt.url": mqtt}, camera
+    )
     say(f"Wrote {config}. Read it through, then run: leafwatch doctor --config {config}")

@@ -8,7 +8,9 @@ PANEL = MODELS
 
 
 def models(
-    sources: Annotated[list[str] | None, typer.Argument(metavar="[MODEL]...", help="Unset, the starter models.")] = None,
+    sources: Annotated[
+        list[str] | None, typer.Argument(metavar="[MODEL]...", help="Unset, the starter models.")
+    ] = None,
 ) -> None:
     """List the starter models, or describe model files."""
     import json

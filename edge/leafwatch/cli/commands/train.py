@@ -15,7 +15,9 @@ def train(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL.lwm", help="The model file to write.")],
     method: Annotated[
         str,
-        typer.Option(metavar="NAME", help="default, pomelo-gabor, apple-wavelet, cotton-mite, tea-glcm or wheat-forest."),
+        typer.Option(
+            metavar="NAME", help="default, pomelo-gabor, apple-wavelet, cotton-mite, tea-glcm or wheat-forest."
+        ),
     ] = "default",
     label_column: LabelColumn = "label",
     masks: Annotated[
@@ -45,7 +47,7 @@ def train(
         training = train_model(
             examples,
             chosen,
-            healthy=choose_healthy(examples, healthy, required=not no_healthy),
+            healthy=None if no_healthy else choose_healthy(examples, healthy),
             crop=crop,
             masks=read_masks(masks) if masks else (),
             credit=credit,

@@ -11,7 +11,19 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import URL, ColumnElement, Connection, Engine, Table, and_, create_engine, event, inspect, make_url
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Engine,
+    FromClause,
+    Table,
+    and_,
+    create_engine,
+    event,
+    inspect,
+    make_url,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
@@ -166,5 +178,5 @@ def has_key(table: Table, key: Key) -> ColumnElement[bool]:
     return and_(*(table.c[name] == value for name, value in zip(Key._fields, key, strict=True)))
 
 
-def same_observation(one: Table, other: Table) -> ColumnElement[bool]:
+def same_observation(one: FromClause, other: FromClause) -> ColumnElement[bool]:
     return and_(*(one.c[name] == other.c[name] for name in Key._fields))

@@ -36,7 +36,10 @@ def register_stations(connection: Connection, first_streams: Mapping[str, str | 
     """Each station's block. A new station is a block of its own, until somebody says otherwise."""
     blocks: dict[str, str] = {}
     for some in chunks(list(first_streams)):
-        blocks |= {row.id: row.block for row in connection.execute(select(stations.c.id, stations.c.block).where(stations.c.id.in_(some)))}
+        blocks |= {
+            row.id: row.block
+            for row in connection.execute(select(stations.c.id, stations.c.block).where(stations.c.id.in_(some)))
+        }
     new = [name for name in first_streams if name not in blocks]
     rows = [{"id": name, "block": name, "heard": now, "stream": first_streams[name], "retired": False} for name in new]
     insert_new(connection, stations, rows)
@@ -51,7 +54,11 @@ def store_rows(connection: Connection, batch: Sequence[Observation], blocks: Map
     rows = []
     for one, is_sound in zip(batch, sound, strict=True):
         reported = one.time.timestamp()
-        time, clock = (reported, "trusted") if is_sound else best_time(reported, one.uptime, starts.get((one.station, one.boot)), now)
+        time, clock = (
+            (reported, "trusted")
+            if is_sound
+            else best_time(reported, one.uptime, starts.get((one.station, one.boot)), now)
+        )
         leaf = f"{one.station}:{one.stream}:{one.scene}" if one.status in ("ok", "unknown") else None
         row: dict[str, Any] = {name: getattr(one, name) for name in _COPIED}
         row |= {"block": blocks[one.station], "time": time, "day": day_of(time), "clock": clock}
@@ -76,7 +83,8 @@ def _note_streams(connection: Connection, batch: Sequence[Observation]) -> dict[
     arrivals = defaultdict(list)
     for one in batch:
         arrivals[one.station, one.stream].append(one)
-    known, rows = stream_rows(connection, (station for station, _ in arrivals)), {}
+    known = stream_rows(connection, (station for station, _ in arrivals))
+    rows: dict[StreamKey, dict[str, Any]] = {}
     for key, arrived in arrivals.items():
         row = known.get(key, {"station": key[0], "stream": key[1], "held": [], "usable_seq": 0})
         held = with_numbers(row["held"], (one.seq for one in arrived))

@@ -51,7 +51,9 @@ def photos_to_ask_for(connection: Connection, now: float) -> list[Key]:
     for row in connection.execute(query.limit(_ASKED_AT_ONCE)).all():
         keys.append(Key(row.station, row.stream, row.seq))
         due = now + min(_FIRST_RETRY_SECONDS * 2 ** min(row.tries, 20), _LONGEST_RETRY_SECONDS)
-        connection.execute(wanted_photos.update().where(has_key(wanted_photos, keys[-1])).values(due=due, tries=row.tries + 1))
+        connection.execute(
+            wanted_photos.update().where(has_key(wanted_photos, keys[-1])).values(due=due, tries=row.tries + 1)
+        )
     return keys
 
 

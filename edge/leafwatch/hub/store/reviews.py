@@ -44,10 +44,16 @@ def review(connection: Connection, keys: Sequence[Key], action: Action, typed: s
         else:
             if action == "confirm" and not (label := shown.label or shown.best):
                 raise HubError("A leaf with no diagnosis cannot be confirmed. Give it a class instead.")
-            same_day = select(observations.c.seq).where(observations.c.leaf == shown.leaf, observations.c.day == shown.day)
+            same_day = select(observations.c.seq).where(
+                observations.c.leaf == shown.leaf, observations.c.day == shown.day
+            )
             connection.execute(delete(reviews).where(reviews.c.leaf == shown.leaf, reviews.c.seq.in_(same_day)))
             diseased = None if label is None else known.get(label, label.casefold() != "healthy")
-            upsert(connection, reviews, [{**key._asdict(), "leaf": shown.leaf, "label": label, "diseased": diseased, "time": now}])
+            upsert(
+                connection,
+                reviews,
+                [{**key._asdict(), "leaf": shown.leaf, "label": label, "diseased": diseased, "time": now}],
+            )
             if label:
                 want_photo(connection, key)
         touched.append((shown.leaf, shown.day))
@@ -67,8 +73,12 @@ def queue_page(connection: Connection, queue: Queue, offset: int, count: int) ->
 
 def queue_sizes(connection: Connection) -> dict[Queue, int]:
     """Counted up to `MOST_COUNTED`."""
-    some = {queue: select(sightings.c.queue).where(sightings.c.queue == queue.value).limit(MOST_COUNTED) for queue in Queue}
-    return {queue: connection.scalar(select(func.count()).select_from(rows.subquery())) or 0 for queue, rows in some.items()}
+    some = {
+        queue: select(sightings.c.queue).where(sightings.c.queue == queue.value).limit(MOST_COUNTED) for queue in Queue
+    }
+    return {
+        queue: connection.scalar(select(func.count()).select_from(rows.subquery())) or 0 for queue, rows in some.items()
+    }
 
 
 def reviewed_photos(connection: Connection) -> Sequence[Record]:

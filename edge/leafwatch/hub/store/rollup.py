@@ -32,7 +32,9 @@ def roll_up(connection: Connection, touched: Iterable[tuple[str, int]]) -> None:
 
 def _roll_up(connection: Connection, days_of: Mapping[str, set[int]]) -> None:
     leaves = list(days_of)
-    stored = {(row[0], row[1]): tuple(row) for row in connection.execute(_SIGHTINGS.where(sightings.c.leaf.in_(leaves)))}
+    stored = {
+        (row[0], row[1]): tuple(row) for row in connection.execute(_SIGHTINGS.where(sightings.c.leaf.in_(leaves)))
+    }
     days = defaultdict(list)
     for (leaf, day), row in stored.items():
         if day not in days_of[leaf]:

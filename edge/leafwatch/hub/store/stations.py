@@ -98,14 +98,18 @@ def full_status(connection: Connection, station: str) -> StationStatus | None:
     return StationStatus.model_validate(stored) if stored else None
 
 
-def describe_station(connection: Connection, station: str, block: str, crop: str, *, retired: bool, moved: bool) -> None:
+def describe_station(
+    connection: Connection, station: str, block: str, crop: str, *, retired: bool, moved: bool
+) -> None:
     """A station that was `moved` leaves its earlier leaves with the block that it stood in."""
     before = connection.scalar(select(stations.c.block).where(stations.c.id == station))
     values = {"block": block, "crop": crop or None, "retired": retired}
     connection.execute(stations.update().where(stations.c.id == station).values(values))
     if block != before and not moved:
         for table in (observations, sightings):
-            connection.execute(table.update().where(table.c.station == station, table.c.block == before).values(block=block))
+            connection.execute(
+                table.update().where(table.c.station == station, table.c.block == before).values(block=block)
+            )
 
 
 def add_note(connection: Connection, station: str, text: str, now: float) -> None:

@@ -31,17 +31,19 @@ def week_by_block(connection: Connection, last_day: int, block: str | None = Non
     kinds = (_LEAF.block, _LEAF.label, _LEAF.diseased)
     query = select(*kinds, *_TOTALS).where(*latest_in_week(last_day)).group_by(*kinds)
     tallies: dict[str, Tally] = defaultdict(Tally)
-    for name, *counts in connection.execute(query if block is None else query.where(_LEAF.block == block)):
-        tallies[name].add(*counts)
+    for row in connection.execute(query if block is None else query.where(_LEAF.block == block)):
+        tallies[row.block].add(*row[1:])
     return dict(tallies)
 
 
-def by_day(connection: Connection, first_day: int, *, block: str | None = None, station: str | None = None) -> dict[int, Tally]:
+def by_day(
+    connection: Connection, first_day: int, *, block: str | None = None, station: str | None = None
+) -> dict[int, Tally]:
     owner = _LEAF.block == block if station is None else _LEAF.station == station
     query = select(_LEAF.day, _LEAF.diseased, *_TOTALS).where(owner, _LEAF.day >= first_day, _LEAF.counts)
     tallies: dict[int, Tally] = defaultdict(Tally)
-    for day, *counts in connection.execute(query.group_by(_LEAF.day, _LEAF.diseased).order_by(_LEAF.day)):
-        tallies[day].add(None, *counts)
+    for row in connection.execute(query.group_by(_LEAF.day, _LEAF.diseased).order_by(_LEAF.day)):
+        tallies[row.day].add(None, *row[1:])
     return dict(tallies)
 
 
@@ -62,7 +64,9 @@ def station_days(connection: Connection, station: str, first_day: int) -> list[S
     """In order of time."""
     frame = observations.c
     query = select(frame.day, frame.model, frame.status, func.min(frame.time))
-    grouped = query.where(frame.station == station, frame.day >= first_day).group_by(frame.day, frame.model, frame.status)
+    grouped = query.where(frame.station == station, frame.day >= first_day).group_by(
+        frame.day, frame.model, frame.status
+    )
     return sorted(map(StationDay._make, connection.execute(grouped)), key=lambda found: found.first)
 
 
@@ -80,10 +84,15 @@ def diseases_this_week(connection: Connection, today: int, steady_frames: int) -
         func.max(case((spreading, 1), else_=0)).label("growing"),
         func.max(case((_LEAF.reviewed, 1), else_=0)).label("reviewed"),
     )
-    return connection.execute(query.where(*latest_in_week(today), _LEAF.diseased).group_by(_LEAF.block, _LEAF.label)).all()
+    return connection.execute(
+        query.where(*latest_in_week(today), _LEAF.diseased).group_by(_LEAF.block, _LEAF.label)
+    ).all()
 
 
 def seen_this_week(connection: Connection, today: int) -> set[tuple[str, str]]:
     """Each (block, disease) with any sighting, also of a leaf that was judged otherwise later."""
     week = _LEAF.day.between(today - WEEK_DAYS + 1, today)
-    return {(row.block, row.label) for row in connection.execute(select(_LEAF.block, _LEAF.label).where(week, _LEAF.diseased).distinct())}
+    return {
+        (row.block, row.label)
+        for row in connection.execute(select(_LEAF.block, _LEAF.label).where(week, _LEAF.diseased).distinct())
+    }

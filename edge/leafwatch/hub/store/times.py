@@ -44,7 +44,9 @@ def learn_starts(
     """What is known of these boots after the readings, and the (leaf, day) whose frames moved."""
     known: dict[BootKey, Start] = {}
     for some in chunks(sorted(set(keys))):
-        query = select(boots).where(boots.c.station.in_({key[0] for key in some}), boots.c.boot.in_({key[1] for key in some}))
+        query = select(boots).where(
+            boots.c.station.in_({key[0] for key in some}), boots.c.boot.in_({key[1] for key in some})
+        )
         known |= {(row.station, row.boot): Start(row.began, row.trusted) for row in connection.execute(query)}
     improved = {}
     for key, start in readings:
@@ -52,7 +54,9 @@ def learn_starts(
         # A message can only be late, so the earliest estimate is the best.
         if not old or (not old.trusted and (start.trusted or start.began < old.began - _SLACK_SECONDS)):
             known[key] = improved[key] = start
-    upsert(connection, boots, [{"station": key[0], "boot": key[1], **start._asdict()} for key, start in improved.items()])
+    upsert(
+        connection, boots, [{"station": key[0], "boot": key[1], **start._asdict()} for key, start in improved.items()]
+    )
     return known, {touched for key, start in improved.items() for touched in _retime(connection, key, start, now)}
 
 
@@ -64,7 +68,9 @@ def _retime(connection: Connection, key: BootKey, start: Start, now: float) -> l
     changes, touched = [], []
     for row in connection.execute(query).all():
         time, clock = best_time(row.reported_time, row.uptime, start, now)
-        changes.append({"of": key[0], "within": row.stream, "number": row.seq, "time": time, "day": day_of(time), "clock": clock})
+        changes.append(
+            {"of": key[0], "within": row.stream, "number": row.seq, "time": time, "day": day_of(time), "clock": clock}
+        )
         if row.leaf:
             touched += [(row.leaf, row.day), (row.leaf, day_of(time))]
     if changes:

@@ -41,7 +41,11 @@ def build_app(hub: Hub, logins: Logins, hosts: Collection[str] = ()) -> FastAPI:
 
     @app.get("/login")
     def login_page(request: Request, next: str = "/", token: str = "") -> Response:
-        return admit(request, next) if logins.is_link_token(token) else render(request, "login.html", next=next, fault=None)
+        return (
+            admit(request, next)
+            if logins.is_link_token(token)
+            else render(request, "login.html", next=next, fault=None)
+        )
 
     @app.post("/login")
     def log_in(request: Request, password: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/") -> Response:

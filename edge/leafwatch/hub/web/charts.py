@@ -40,7 +40,9 @@ class Chart:
     day_width: float
 
 
-def charts_of(days: Mapping[int, Tally], today: int, marks: Iterable[Mark] = (), blind: Collection[int] = ()) -> list[Chart]:
+def charts_of(
+    days: Mapping[int, Tally], today: int, marks: Iterable[Mark] = (), blind: Collection[int] = ()
+) -> list[Chart]:
     first, last = min([today - _FEWEST_DAYS, *days, *blind]), max([today, *days])
     step = (RIGHT - LEFT) / (last - first)
 
@@ -59,7 +61,11 @@ def charts_of(days: Mapping[int, Tally], today: int, marks: Iterable[Mark] = (),
             title=title,
             lines=[
                 [
-                    Point(across(day), down(values[day]), f"{short_day(day)}: {values[day]:.1f}%, {leaves(days[day].judged)}")
+                    Point(
+                        across(day),
+                        down(values[day]),
+                        f"{short_day(day)}: {values[day]:.1f}%, {leaves(days[day].judged)}",
+                    )
                     for _, day in run
                 ]
                 for _, run in runs

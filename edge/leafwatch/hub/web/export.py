@@ -54,7 +54,9 @@ def training_set(hub: TheHub) -> Response:
 
 
 def _download(content: Iterator[bytes], name: str, kind: str) -> Response:
-    return StreamingResponse(content, media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'})
+    return StreamingResponse(
+        content, media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'}
+    )
 
 
 @router.get("/api/observations")
@@ -70,9 +72,15 @@ def stations(hub: TheHub) -> Json:
         found = conditions(connection, time.time())
     rows = [
         {
-            **{"id": one.station.id, "block": one.station.block, "crop": one.station.crop or one.station.model_crop},
-            **{"state": one.look, "detail": one.detail, "needs": one.chores, "heard": iso_time(one.station.heard)},
-            **{"model": one.station.model, "update": one.station.update_words},
+            "id": one.station.id,
+            "block": one.station.block,
+            "crop": one.station.crop or one.station.model_crop,
+            "state": one.look,
+            "detail": one.detail,
+            "needs": one.chores,
+            "heard": iso_time(one.station.heard),
+            "model": one.station.model,
+            "update": one.station.update_words,
         }
         for one in found
     ]
@@ -85,8 +93,14 @@ def blocks(hub: TheHub) -> Json:
         found = block_summaries(connection, time.time(), set(blocks_in_use(connection)))
     rows = [
         {
-            **{"block": name, "trend": trend, "leaves": week.seen, "judged": week.judged, "diseases": week.diseases},
-            **{"incidence_percent": week.incidence, "interval": week.interval, "severity_percent": week.severity},
+            "block": name,
+            "trend": trend,
+            "leaves": week.seen,
+            "judged": week.judged,
+            "diseases": week.diseases,
+            "incidence_percent": week.incidence,
+            "interval": week.interval,
+            "severity_percent": week.severity,
         }
         for name, week, _, trend in found
     ]
@@ -100,7 +114,8 @@ def open_alerts(hub: TheHub) -> Json:
     words = ("id", "kind", "subject", "disease", "title", "body")
     return {
         "alerts": [
-            {name: getattr(one, name) for name in words} | {"opened": iso_time(one.opened), "acknowledged": bool(one.acknowledged)}
+            {name: getattr(one, name) for name in words}
+            | {"opened": iso_time(one.opened), "acknowledged": bool(one.acknowledged)}
             for one in found
         ]
     }

@@ -36,7 +36,9 @@ class BlockSummary(NamedTuple):
 def block_summaries(connection: Connection, now: float, names: set[str], only: str | None = None) -> list[BlockSummary]:
     """Those that are getting worse come first."""
     week, before = (summaries.week_by_block(connection, day_of(now) - back, only) for back in (0, WEEK_DAYS))
-    pairs = ((name, week.get(name) or Tally(), before.get(name) or Tally()) for name in names | week.keys() | before.keys())
+    pairs = (
+        (name, week.get(name) or Tally(), before.get(name) or Tally()) for name in names | week.keys() | before.keys()
+    )
     found = [BlockSummary(name, this, last, trend(last, this)) for name, this, last in pairs]
     return sorted(found, key=lambda one: (one.trend != "worse", -(one.week.incidence or 0), one.name))
 
@@ -115,6 +117,8 @@ def set_model(
 ) -> Response:
     with hub.database.write() as connection:
         if file and file.filename:
-            model = scouting.add_model(connection, tidy(file.filename[:60], "file's name"), file.file.read(MAX_MODEL_BYTES + 1))
+            model = scouting.add_model(
+                connection, tidy(file.filename[:60], "file's name"), file.file.read(MAX_MODEL_BYTES + 1)
+            )
         scouting.choose_model(connection, tidy(name, "block's name"), model)
     return redirect("/block", name=name, done="saved")

@@ -50,7 +50,9 @@ class Gate:
     async def __call__(self, request: Request, proceed: Callable[[Request], Awaitable[Response]]) -> Response:
         response = await run_in_threadpool(self._refusal, request) or await proceed(request)
         response.headers.update(_HEADERS)
-        response.headers.setdefault("Cache-Control", "no-cache" if request.scope["path"].startswith("/static/") else "no-store")
+        response.headers.setdefault(
+            "Cache-Control", "no-cache" if request.scope["path"].startswith("/static/") else "no-store"
+        )
         return response
 
     def _refusal(self, request: Request) -> Response | None:
@@ -61,9 +63,15 @@ class Gate:
             return PlainTextResponse("No such page.", 404)
         if request.method not in ("GET", "HEAD"):
             origin = request.headers.get("origin", f"//{host}")
-            if origin.partition("//")[2] != host or request.headers.get("sec-fetch-site") in ("cross-site", "same-site"):
+            if origin.partition("//")[2] != host or request.headers.get("sec-fetch-site") in (
+                "cross-site",
+                "same-site",
+            ):
                 return PlainTextResponse("Refused: the request came from another site.", 403)
-            limit, length = MAX_UPLOAD_BYTES if path in _UPLOADS else _MAX_FORM_BYTES, request.headers.get("content-length", "")
+            limit, length = (
+                MAX_UPLOAD_BYTES if path in _UPLOADS else _MAX_FORM_BYTES,
+                request.headers.get("content-length", ""),
+            )
             if not length.isdecimal() or int(length) > limit:
                 return PlainTextResponse(f"Too much at once: the limit is {limit // 2**20} MB.", 413)
         if path.startswith(_PUBLIC) or self._logins.is_session(session_of(request)):

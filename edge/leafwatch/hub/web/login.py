@@ -62,7 +62,9 @@ class Logins:
         token = secrets.token_urlsafe(32)
         with self._database.write() as connection:
             connection.execute(delete(sessions).where(sessions.c.expires < time.time()))
-            connection.execute(sessions.insert().values(digest=self._digest(token), expires=time.time() + SESSION_SECONDS))
+            connection.execute(
+                sessions.insert().values(digest=self._digest(token), expires=time.time() + SESSION_SECONDS)
+            )
         return token
 
     def is_session(self, token: str) -> bool:

@@ -58,7 +58,7 @@ _pages.filters |= {
 }
 
 
-def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+def render(request: Request, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     common = {
         "token": form_token(session_of(request)),
         "notice": NOTICES.get(request.query_params.get("done", "")),

@@ -19,7 +19,9 @@ _PAGE = 24
 
 
 @router.get("/review")
-def queue(request: Request, hub: TheHub, show: Tab | None = None, page: Annotated[int, Query(ge=1, le=10**6)] = 1) -> Response:
+def queue(
+    request: Request, hub: TheHub, show: Tab | None = None, page: Annotated[int, Query(ge=1, le=10**6)] = 1
+) -> Response:
     with hub.database.read() as connection:
         sizes = reviews.queue_sizes(connection)
         shown = Queue[show.upper()] if show else next((one for one in Queue if sizes[one]), Queue.UNSURE)

@@ -41,7 +41,9 @@ class Server:
         except (ssl.SSLError, OSError) as error:
             raise HubError(f"cannot use the certificate {certificate} with the key {key}: {error.strerror}") from None
         try:
-            self._socket = socket.create_server((listen, port), family=socket.AF_INET6 if ":" in listen else socket.AF_INET)
+            self._socket = socket.create_server(
+                (listen, port), family=socket.AF_INET6 if ":" in listen else socket.AF_INET
+            )
         except OSError as error:
             raise HubError(f"cannot listen on {listen}, port {port}: {error.strerror}; try another --port") from None
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -36,12 +36,19 @@ def station(request: Request, hub: TheHub, name: str) -> Response:
     first_day = day_of(now) - DAYS_SHOWN
     with hub.database.read() as connection:
         row, notes = _find(connection, name), stations.list_notes(connection, name)
-        days, frames = summaries.by_day(connection, first_day, station=name), summaries.station_days(connection, name, first_day)
+        days, frames = (
+            summaries.by_day(connection, first_day, station=name),
+            summaries.station_days(connection, name, first_day),
+        )
         marks = [Mark(day_of(note.time), "note", note.text) for note in notes]
-        marks += [Mark(new.day, "model", f"Model {new.model}") for old, new in pairwise(frames) if new.model != old.model]
+        marks += [
+            Mark(new.day, "model", f"Model {new.model}") for old, new in pairwise(frames) if new.model != old.model
+        ]
         recent = stations.recent_observations(connection, name, row.stream, _RECENT)
         keys = [Key(name, one.stream, one.seq) for one in recent]
-        pictured = next((one for one, key in zip(recent, keys, strict=True) if read_jpeg(connection, key, "thumbnail")), None)
+        pictured = next(
+            (one for one, key in zip(recent, keys, strict=True) if read_jpeg(connection, key, "thumbnail")), None
+        )
         if recent and pictured is not recent[0]:
             hub.link.ask_for_thumbnail(keys[0])
         return render(
@@ -79,8 +86,12 @@ def describe(
 ) -> Response:
     with hub.database.write() as connection:
         own = _find(connection, name).block
-        block = known_spelling(tidy(block, "block's name"), [one for one in stations.blocks_in_use(connection) if one != own])
-        stations.describe_station(connection, name, block, tidy(crop, "crop", required=False), retired=retired, moved=moved)
+        block = known_spelling(
+            tidy(block, "block's name"), [one for one in stations.blocks_in_use(connection) if one != own]
+        )
+        stations.describe_station(
+            connection, name, block, tidy(crop, "crop", required=False), retired=retired, moved=moved
+        )
     hub.link.has_news.set()
     return redirect(f"/station/{name}", done="saved")
 
@@ -94,7 +105,11 @@ def note(hub: TheHub, name: str, text: Annotated[str, Form()] = "") -> Response:
 
 @router.get("/photo/{name}/{stream}/{seq}/{kind}")
 def photo(
-    hub: TheHub, name: str, stream: str, seq: Annotated[int, Path(ge=1, lt=2**53)], kind: Literal["thumbnail", "overlay", "full"]
+    hub: TheHub,
+    name: str,
+    stream: str,
+    seq: Annotated[int, Path(ge=1, lt=2**53)],
+    kind: Literal["thumbnail", "overlay", "full"],
 ) -> Response:
     with hub.database.read() as connection:
         if (jpeg := read_jpeg(connection, Key(name, stream, seq), kind)) is None:

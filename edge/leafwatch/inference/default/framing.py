@@ -25,4 +25,4 @@ class LeafCrop(Framing):
 
 
 class TissueBlock(FeatureBlock):
-    needs: ClassVar[type[Framing]] = LeafCrop  # whose sides halve evenly
+    needs: ClassVar[type] = LeafCrop  # whose sides halve evenly

@@ -89,7 +89,7 @@ class LesionExtent(TissueBlock):
         lesions = np.zeros_like(leaf.mask) if leaf.lesions is None else leaf.lesions
         outlines, _ = cv2.findContours(lesions.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         largest = max(map(cv2.contourArea, outlines), default=0)
-        shares = np.divide([np.count_nonzero(lesions), largest], np.count_nonzero(leaf.mask))
+        shares = np.array([np.count_nonzero(lesions), largest]) / np.count_nonzero(leaf.mask)
         return np.array([np.sqrt(shares[0]), *np.log(shares + 0.005), np.log1p(len(outlines))])
 
 

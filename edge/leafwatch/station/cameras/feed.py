@@ -20,6 +20,7 @@ class Capture:
     error: str | None = None  # why there are no pixels
     unusable: str | None = None  # why the pixels cannot be judged, even after retries
     metadata: dict[str, float] = field(default_factory=dict)
+    jpeg: bytes | None = None  # what `bgr` was decoded from, if it should be kept as it is
     identity: str | None = None  # of a file's name and content; the journal keeps it, so that each is recorded once
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from leafwatch.clock import Clock
+from leafwatch.imaging.photos import WORKING_SIDE, decode_photo, encode_jpeg
 from leafwatch.imaging.quality import find_fault, sharpness
 from leafwatch.station.cameras.base import Camera, CameraError, Frame
 from leafwatch.station.cameras.feed import CameraHealth, Capture, Feed, Trigger
@@ -103,7 +104,10 @@ class LiveFeed(Feed):
         scene = self._scenes.identify(None if fault else frame.bgr)
         if trigger == "change" and self._view:
             self._scenes.dismiss(self._view.bgr)
-        return Capture(frame.bgr, self._source, scene, trigger, unusable=fault, metadata=frame.metadata)
+        # Models are trained on kept photos, so the station judges the photo as it is kept, and not the raw frame.
+        jpeg = encode_jpeg(frame.bgr)
+        bgr = decode_photo(jpeg, WORKING_SIDE)
+        return Capture(bgr, self._source, scene, trigger, unusable=fault, metadata=frame.metadata, jpeg=jpeg)
 
     def _give_up(self, error: CameraError) -> None:
         self._health = CameraHealth("fault", str(error), self._health.restarts + 1)

@@ -92,7 +92,7 @@ class PiCamera(Camera):
     def _controls(self) -> dict[str, Any]:
         settings, offered = self._settings, self._camera.camera_controls
         exposure = settings.exposure_ms and round(1000 * settings.exposure_ms)
-        locks = {
+        locks: dict[str, dict[str, Any]] = {
             "exposure_ms": {"ExposureTime": exposure},
             "gain": {"AnalogueGain": settings.gain},
             "colour_gains": {"ColourGains": settings.colour_gains},
@@ -105,7 +105,7 @@ class PiCamera(Camera):
             if getattr(settings, key) is not None:
                 if not lock.keys() <= offered.keys():
                     raise CameraError(f"this camera cannot set {key}; remove it from the settings")
-                controls |= lock  # type: ignore[operator]
+                controls |= lock
         return controls
 
     def _has_settled(self, metadata: dict[str, Any]) -> bool:
@@ -147,7 +147,7 @@ def _to_bgr(pixels: Array, stream: dict[str, Any]) -> Image:
 
 
 def _from_yuv(pixels: Array, width: int) -> Image:
-    """Rows keep their padding, and a still's values span the full range, which OpenCV's own conversion does not take."""
+    """Rows keep their padding, and a still's values span the full range, unlike those of OpenCV's I420."""
     height, stride = 2 * len(pixels) // 3, pixels.shape[1]
     blue, red = (cv2.resize(plane, (stride, height)) for plane in pixels[height:].reshape(2, height // 2, stride // 2))
     return np.ascontiguousarray(cv2.cvtColor(cv2.merge([pixels[:height], red, blue]), cv2.COLOR_YCrCb2BGR)[:, :width])

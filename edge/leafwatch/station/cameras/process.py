@@ -48,8 +48,10 @@ class CameraProcess(Camera):
             self._ask("close", seconds=_CLOSE_SECONDS)
         (child, link, answers), self._child = self._child, None
         child.kill()
-        for channel in filter(None, (child.stdin, answers, link)):
-            channel.close()
+        answers.close()
+        link.close()
+        if child.stdin:
+            child.stdin.close()
         with suppress(subprocess.TimeoutExpired):  # it may be stuck in the kernel, where nothing can end it
             child.wait(5)
 

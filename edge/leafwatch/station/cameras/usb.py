@@ -8,7 +8,7 @@ from leafwatch.station.cameras.settings import CameraSettings
 _SIZE = (1920, 1080)  # the driver picks the nearest that it has
 _BUFFERS = 1
 _SETTLING_FRAMES = 10
-_MANUAL_EXPOSURE, _AUTOMATIC_EXPOSURE = 1, 3
+_EXPOSURE_MODES = 1, 3  # manual and automatic
 _METADATA = {
     "exposure_us": (cv2.CAP_PROP_EXPOSURE, 100),
     "gain": (cv2.CAP_PROP_GAIN, 1),
@@ -34,7 +34,7 @@ class UsbCamera(Camera):
         video.set(cv2.CAP_PROP_BUFFERSIZE, _BUFFERS)
         exposure = None if settings.exposure_ms is None else max(1, round(10 * settings.exposure_ms))
         for key, value, control, mode, manual, automatic in (
-            ("exposure_ms", exposure, cv2.CAP_PROP_EXPOSURE, cv2.CAP_PROP_AUTO_EXPOSURE, _MANUAL_EXPOSURE, _AUTOMATIC_EXPOSURE),
+            ("exposure_ms", exposure, cv2.CAP_PROP_EXPOSURE, cv2.CAP_PROP_AUTO_EXPOSURE, *_EXPOSURE_MODES),
             ("focus_step", settings.focus_step, cv2.CAP_PROP_FOCUS, cv2.CAP_PROP_AUTOFOCUS, 0, 1),
             ("colour_kelvin", settings.colour_kelvin, cv2.CAP_PROP_WB_TEMPERATURE, cv2.CAP_PROP_AUTO_WB, 0, 1),
         ):  # fmt: skip

@@ -64,7 +64,7 @@ class LeafPrint:
         if np.count_nonzero(both) < 0.3 * min(np.count_nonzero(self.inside), np.count_nonzero(other.inside)):
             return 0.0
         ours, theirs = self.marks[both], cv2.warpAffine(other.marks, move, size, flags=flags)[both]
-        return float(ours @ theirs / max(np.sqrt((ours @ ours) * (theirs @ theirs)), 1e-6))
+        return float(ours @ theirs / (np.sqrt((ours @ ours) * (theirs @ theirs)) + 1e-6))
 
 
 def _align(fixed: Floats, moving: Floats, start: Array, motion: int, mask: Mask | None = None) -> Array:

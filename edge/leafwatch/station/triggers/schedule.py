@@ -22,7 +22,9 @@ class Schedule:
         now = self._clock.uptime()
         if not self._settings.every_minutes or now < self._next:
             return False
-        return self._within_hours(view) or (not self._knows_the_hour() and now > self._last_photo + _LONGEST_NIGHT_SECONDS)
+        return self._within_hours(view) or (
+            not self._knows_the_hour() and now > self._last_photo + _LONGEST_NIGHT_SECONDS
+        )
 
     def note_photo(self) -> None:
         self._last_photo = self._clock.uptime()

@@ -16,7 +16,7 @@ class TriggerSettings(Section):
     on_change: bool = Field(default=True, description="Take a photo when another leaf comes into view and settles")
     settle_seconds: float = Field(default=2, ge=0, le=600, description="How long it must lie still")
     every_minutes: float = Field(default=60, ge=0, le=100_000, description="Time between regular photos; 0 for none")
-    hours: str = Field(default="daylight", description='For those: `daylight`, `always`, or such as `07:00-17:30`')
+    hours: str = Field(default="daylight", description="For those: `daylight`, `always`, or such as `07:00-17:30`")
     latitude: float | None = Field(default=None, ge=-90, le=90, description="Unset, daylight is judged from the view")
     longitude: float | None = Field(default=None, ge=-180, le=180, description="East is positive")
     button_pin: Pin | None = Field(default=None, description="GPIO (BCM) number of a button to ground")

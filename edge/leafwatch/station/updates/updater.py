@@ -113,7 +113,7 @@ class Updater:
                 self._last_chunk = time.monotonic()
                 if not self._download.take(topic, content):
                     self._stall = f"chunk {topic.rpartition('/')[2]} does not match its signed hash; release it again"
-                elif not self._download.missing or self._stall and "signed hash" not in self._stall:
+                elif not self._download.missing or (self._stall and "signed hash" not in self._stall):
                     self._stall = None
 
     def _consider(self, signed: bytes) -> None:
@@ -122,16 +122,22 @@ class Updater:
             self._rejected = None
             return
         try:
-            release = admit(signed, self._keys, self._settings.station.id, record.release.number if record.release else 0)
+            release = admit(
+                signed, self._keys, self._settings.station.id, record.release.number if record.release else 0
+            )
         except ReleaseRefused as refusal:
             self._rejected = Rejection(release=name, reason=shorten(refusal))
             self._faults.note("message", f"a release was refused: {refusal}")
             return
         try:
-            self._shelf.change(release=release, fingerprint=name, state="downloading", reason=None, trial=None, strikes=0)
+            self._shelf.change(
+                release=release, fingerprint=name, state="downloading", reason=None, trial=None, strikes=0
+            )
         except OSError as error:
             self._unrecorded = signed
-            self._rejected = Rejection(release=name, reason=f"cannot write to the disk: {error.strerror}; will try again")
+            self._rejected = Rejection(
+                release=name, reason=f"cannot write to the disk: {error.strerror}; will try again"
+            )
             raise
         self._download = self._rejected = self._stall = None
         self._last_chunk = time.monotonic()

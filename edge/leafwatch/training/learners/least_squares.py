@@ -46,7 +46,7 @@ def learn(rows: Floats, labels: Array, groups: Array, *, passed: int) -> Classif
     return fit(choose(_EXTENT_WEIGHTS, fit, rows, labels, groups, lead=0.6), rows, labels)
 
 
-def spread_over_classes(labels: Array, count: int) -> Array:
+def _spread_over_classes(labels: Array, count: int) -> Array:
     """Up to `count` row numbers, earliest first within a class, and as many of each class as it can give."""
     order = np.argsort(labels, kind="stable")
     ranks = np.empty(len(labels), int)
@@ -56,7 +56,7 @@ def spread_over_classes(labels: Array, count: int) -> Array:
 
 def _fit_machine(rows: Floats, labels: Array, scaling: Scaling) -> Classifier:
     shuffled = np.random.default_rng(0).permutation(len(rows))
-    chosen = shuffled[spread_over_classes(labels[shuffled], _VECTORS)]
+    chosen = shuffled[_spread_over_classes(labels[shuffled], _VECTORS)]
     basis = kernel_basis(scaling.apply(rows[chosen]), scaling, _GAMMA, storage="int8")
     vectors = basis.vectors * basis.step
     sizes = np.bincount(labels)

@@ -1,0 +1,79 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from leafwatch.cli.options import MODELS, Data, LabelColumn
+from leafwatch.cli.outputs import prepare_output
+
+PANEL = MODELS
+
+_HEADINGS = ("Method", "Accuracy", "95% interval", "Training", "A photo", "Model")
+
+
+def compare(
+    data: Data,
+    test: Annotated[
+        Path | None, typer.Option(metavar="DATA", help="Score on these photos, not by cross-validation.")
+    ] = None,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The report.")] = Path(
+        "comparison.html"
+    ),
+    method: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this one. Repeat it for more.")] = None,
+    studies: Annotated[bool, typer.Option(help="Also run each paper's own study.")] = True,
+    label_column: LabelColumn = "label",
+    masks: Annotated[Path | None, typer.Option(metavar="CSV", help="Painted masks, as for `train`.")] = None,
+) -> None:
+    """Find which method suits your photos, and re-run the papers' comparisons on them."""
+    from leafwatch.cli.terminal import print_table, progress_bar, say
+    from leafwatch.training.comparing.arena import Arena
+    from leafwatch.training.comparing.plots import plot_standings, plot_study
+    from leafwatch.training.comparing.standings import standing_of
+    from leafwatch.training.comparing.studies import STUDIES
+    from leafwatch.training.fitting import find_healthy
+    from leafwatch.training.labelled import read_labelled, read_masks
+    from leafwatch.training.methods import METHODS, find_method
+    from leafwatch.training.pages import write_page
+
+    chosen, examples = dict.fromkeys(map(find_method, method or METHODS)), read_labelled(data, label_column)
+    tested, healthy = read_labelled(test, label_column) if test else [], find_healthy(examples)
+    prepare_output(output, data, test, masks)
+    with progress_bar() as progress:
+        arena = Arena(examples, tested, read_masks(masks) if masks else (), healthy, progress)
+        standings = sorted((standing_of(arena, one, healthy) for one in chosen), key=lambda one: -one.accuracy.hits)
+        found = [study for one in chosen if studies and one.name in STUDIES for study in STUDIES[one.name](arena)]
+
+    best = standings[0]
+    close = [one.method.name for one in standings[1:] if one.accuracy.interval[1] >= best.accuracy.interval[0]]
+    advice = f"{best.method.name} does best on these photos." + f" Within chance of it: {', '.join(close)}." * bool(
+        close
+    )
+    how = (
+        f"trained on {len(arena.training)} others"
+        if test
+        else f"by grouped cross-validation in {len(arena.splits)} folds"
+    )
+    basis = f"Scored on {best.accuracy.total} photos, {how}."
+    rows = [
+        (
+            one.method.name,
+            f"{one.accuracy.value:.1%}",
+            "{:.1%} to {:.1%}".format(*one.accuracy.interval),
+            f"{one.training_seconds:.1f} s",
+            f"{one.photo_milliseconds:.1f} ms",
+            f"{one.kilobytes:,.0f} kB",
+        )
+        for one in standings
+    ]
+    words = {"name": str(data), "basis": basis, "advice": advice, "classes": arena.classes, "headings": _HEADINGS}
+    plots = {"plot_standings": plot_standings, "plot_study": plot_study}
+    write_page(output, "comparison.html", rows=rows, standings=standings, studies=found, **words, **plots)
+    for study in found:
+        cells = [
+            (name, *("–" if value is None else f"{value:.1f}" for value in values))
+            for name, values in study.rows.items()
+        ]
+        print_table((study.heading, *study.columns), cells, study.title, right=range(1, len(study.columns) + 1))
+        say()
+    print_table(_HEADINGS, rows, basis, right=range(1, len(_HEADINGS)))
+    say(f"{advice} See {output}", "bold")

@@ -1,0 +1,1 @@
+"""Which method suits a set of photos, and each paper's own study on them."""

@@ -1,0 +1,119 @@
+"""One set of photos and one way of splitting it, so that all who compete meet the same test."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from leafwatch.arrays import Array, Floats
+from leafwatch.errors import DataError
+from leafwatch.inference.default.framing import LeafCrop
+from leafwatch.inference.default.texture import LesionExtent
+from leafwatch.inference.extractor import Extractor
+from leafwatch.training.evaluation import Confusion, confusion_matrix
+from leafwatch.training.fitting import fit_method
+from leafwatch.training.folds import grouped_folds
+from leafwatch.training.labelled import Example, MaskedPhoto, class_key
+from leafwatch.training.lesions import fit_rule, fit_trees
+from leafwatch.training.measuring import Measured, measure_examples, report_skipped, require_enough
+from leafwatch.training.method import Learner, Method
+from leafwatch.workers import Progress, map_in_threads
+
+Predictor = Callable[[Floats], Array]
+
+
+@dataclass(frozen=True)
+class Result:
+    confusion: Confusion
+    fit_seconds: float  # of one core, for one fold
+
+
+class Arena:
+    """With `test`, there is one split. Otherwise there are grouped folds."""
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        test: Sequence[Example],
+        masks: Sequence[MaskedPhoto],
+        healthy: str | None,
+        progress: Progress | None,
+    ) -> None:
+        self.classes = sorted({example.label for example in examples})
+        require_enough(examples, self.classes)
+        spellings = {class_key(name): name for name in self.classes}
+        if foreign := sorted({one.label for one in test if class_key(one.label) not in spellings}):
+            raise DataError(f"the test photos have a class that the training photos lack: {foreign[0]}")
+        if {one.path.resolve() for one in test} & {one.path.resolve() for one in examples}:
+            raise DataError("some test photos are training photos too; leave out --test to cross-validate")
+        test = [Example(one.path, spellings[class_key(one.label)], one.group) for one in test]
+        self.progress, self.masks, self.has_test = progress, masks, bool(test)
+        self.gauge = LeafCrop(lesions=fit_trees(masks, progress) if masks else fit_rule(examples, healthy))
+        self._measured: dict[str, Measured] = {}
+
+        # The gate and the search for duplicates are the same for every method.
+        screened = measure_examples(
+            [*examples, *test], Extractor(framing=self.gauge, blocks=(LesionExtent(),)), self.gauge, 0, progress
+        )
+        report_skipped(screened)
+        self.examples, tested = screened.examples, set(test)
+        self.is_test = np.array([one in tested for one in self.examples])
+        self.labels, self.groups = (
+            np.array([self.classes.index(one.label) for one in self.examples]),
+            screened.example_groups,
+        )
+        self.training = [one for one in self.examples if one not in tested]
+        require_enough(self.training, self.classes, self.groups[~self.is_test])
+        if test and not self.is_test.any():
+            raise DataError("none of the test photos can be used")
+        self.splits = (
+            [(np.flatnonzero(~self.is_test), np.flatnonzero(self.is_test))]
+            if test
+            else grouped_folds(self.labels, self.groups)
+        )
+
+    def measure(self, name: str, extractor: Extractor, copies: int = 0) -> tuple[Floats, Array]:
+        """Rows, and each one's number among `examples`. Those of copies come after those of the photos themselves."""
+        if name not in self._measured:
+            progress = self.progress
+            titled = progress and (lambda title, done, total: progress(f"{title} for {name}", done, total))
+            self._measured[name] = measure_examples(self.examples, extractor, self.gauge, copies, titled)
+        measured, numbers = self._measured[name], {example: number for number, example in enumerate(self.examples)}
+        return measured.rows, np.array([numbers[example] for example in measured.examples])[measured.origins]
+
+    def score_method(self, method: Method, rows: Floats, origins: Array) -> Result:
+        def fit(*given: Array) -> Predictor:
+            fitted = fit_method(method, *given)
+            return lambda rows: fitted.judge(rows).scores
+
+        return self._score(fit, rows, origins, None)
+
+    def score(self, learn: Learner, rows: Floats, origins: Array, per_class: int | None = None) -> Result:
+        return self._score(lambda *given: learn(*given).scores, rows, origins, per_class)
+
+    def _score(self, fit: Callable[..., Predictor], rows: Floats, origins: Array, per_class: int | None) -> Result:
+        """A photo in which a method finds no leaf counts against it."""
+        own_rows = dict(zip(*np.unique(origins, return_index=True), strict=True))
+
+        def run(split: tuple[Array, Array]) -> tuple[list[str | None], float]:
+            train, held = split
+            if per_class:
+                order = np.random.default_rng(0).permutation(train)
+                train = np.concatenate([order[self.labels[order] == k][:per_class] for k in range(len(self.classes))])
+            taught = np.isin(origins, train)
+            labels, began = self.labels[origins[taught]], time.thread_time()
+            if len(set(labels)) < len(self.classes):
+                return [None] * len(held), 0.0
+            predict = fit(rows[taught], labels, self.groups[origins[taught]])
+            seconds = time.thread_time() - began
+            best = predict(rows[[own_rows.get(one, 0) for one in held]]).argmax(axis=1)
+            return [
+                self.classes[label] if one in own_rows else None for one, label in zip(held, best, strict=True)
+            ], seconds
+
+        guesses, seconds = zip(*map_in_threads(run, self.splits), strict=True)
+        truth = [self.examples[one].label for _, held in self.splits for one in held]
+        return Result(
+            confusion_matrix(truth, [one for fold in guesses for one in fold], self.classes), float(np.mean(seconds))
+        )

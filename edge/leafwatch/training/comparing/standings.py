@@ -1,0 +1,38 @@
+"""Each method's accuracy and its costs."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from leafwatch.imaging.photos import WORKING_SIDE, read_photo
+from leafwatch.inference.container import pack
+from leafwatch.shares import Share
+from leafwatch.training.comparing.arena import Arena
+from leafwatch.training.fitting import copies_for, train_model
+from leafwatch.training.method import Method
+
+_TIMED_PHOTOS = 20
+
+
+@dataclass(frozen=True)
+class Standing:
+    method: Method
+    accuracy: Share
+    training_seconds: float  # what `leafwatch train` takes on this computer
+    photo_milliseconds: float  # a whole diagnosis of a decoded photo, on one core
+    kilobytes: float
+
+
+def standing_of(arena: Arena, method: Method, healthy: str | None) -> Standing:
+    rows, origins = arena.measure(method.name, method.extractor(arena.gauge), copies_for(method, len(arena.training)))
+    accuracy = arena.score_method(method, rows, origins).confusion.accuracy
+    began = time.perf_counter()
+    model = train_model(arena.training, method, healthy=healthy, progress=arena.progress).model
+    training_seconds, timings = time.perf_counter() - began, []
+    for example in arena.training[:: 1 + len(arena.training) // _TIMED_PHOTOS]:
+        bgr = read_photo(example.path, WORKING_SIDE)
+        began = time.perf_counter()
+        model.diagnose(bgr)
+        timings.append(time.perf_counter() - began)
+    return Standing(method, accuracy, training_seconds, 1000 * float(np.median(timings)), len(pack(model)) / 1000)
