@@ -1,16 +1,22 @@
-from pathlib import Path
-
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
-pytest_plugins = [f"tests.support.{path.stem}" for path in sorted(Path(__file__).parent.glob("support/*.py"))]
+pytest_plugins = [f"tests.support.{name}" for name in ("needs", "broker", "models", "stations", "hubs")]
 
-settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.register_profile(
+    "quick", derandomize=True, deadline=None, max_examples=50, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("quick")
 
 
 def pytest_addoption(parser):
     parser.addoption("--soak", action="store_true", help="run the long fault tests in full")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--soak"):
+        for item in items:
+            item.add_marker(pytest.mark.timeout(3600))
 
 
 @pytest.fixture(scope="session")

@@ -17,12 +17,12 @@ import pytest
 from tests.support.needs import missing
 
 
-def wait_until(condition, timeout=90, what=None):
+def wait_until(condition, timeout=90, what=None, pause=0.03):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out: {what() if callable(what) else what or condition}"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 

@@ -96,7 +96,7 @@ class ClassTree(_Committee):
         require(self.sides.shape == (len(self.members), len(self.members) + 1), "it needs one node less than classes")
         undivided = [set(range(self.class_count))]
         for node in self.sides:
-            first, second, below = (set(np.flatnonzero(side).tolist()) for side in (node == -1, node == 1, node))
+            first, second, below = (set(map(int, np.flatnonzero(side))) for side in (node == -1, node == 1, node))
             require(first and second and below == first | second and below in undivided, "its nodes are not a tree")
             undivided.remove(below)
             undivided += [first, second]

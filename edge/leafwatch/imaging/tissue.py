@@ -24,6 +24,7 @@ class Tissue:
     """Planes are 3×H×W: lightness, redness and yellowness, in logarithms. Each level has half the size of the last."""
 
     reference: Floats  # the colour of the greener half of the leaf, which the planes have as their zero
+    gain: float  # by which the photo was brightened, and its noise with it
     colours: list[Floats]
     bands: list[Floats]  # a level without the next one
     masks: list[Mask]
@@ -34,7 +35,8 @@ def tissue_of(leaf: Leaf) -> Tissue:
     inner = cv2.erode(leaf.mask.view(np.uint8), SQUARE).view(np.bool_)  # the rim is mixed with the card
     inner = inner if inner[::3, ::3].any() else np.ones_like(inner)
     sample = np.compress(inner[::3, ::3].ravel(), leaf.bgr[::3, ::3].reshape(-1, 3), axis=0)
-    logarithms = np.log(_VALUES * np.float32(_GREEN_LEVEL / max(middle(sample[:, 1]), 8)) + _BLACK_LEVEL)
+    gain = _GREEN_LEVEL / max(middle(sample[:, 1]), 8)
+    logarithms = np.log(_VALUES * np.float32(gain) + _BLACK_LEVEL)
     sampled = _opponents(sample[None], np.ones((1, len(sample)), bool), logarithms, np.zeros(3, np.float32))[:3, 0]
     greener = np.compress(sampled[RED] <= middle(sampled[RED]), sampled, axis=1)
     reference = np.array([middle(plane) for plane in greener], np.float32)
@@ -49,7 +51,7 @@ def tissue_of(leaf: Leaf) -> Tissue:
         _split(level.reshape(4, -1), band.reshape(4, -1))
         colours.append(level[:3])
         bands.append(band[:3])
-    return Tissue(reference, colours, bands, [level[3] > 0.5 for level in covered[:-1]])
+    return Tissue(reference, gain, colours, bands, [level[3] > 0.5 for level in covered[:-1]])
 
 
 def halve(planes: Floats, into: Floats | None = None) -> Floats:

@@ -109,6 +109,8 @@ class Model(Part):
         name, reason = self.classes[best], self._doubt(verdict, probabilities)
         if percent is not None and reason is None and name == self.healthy:
             percent, count = 0.0, 0  # what marks it has are no more than healthy training leaves had
+        elif percent == 0 and name != self.healthy:
+            percent = count = None  # this disease shows in a way that the lesion finder misses
         return Diagnosis(
             status="unknown" if reason else "ok",
             label=None if reason else name,

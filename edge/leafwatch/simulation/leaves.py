@@ -163,7 +163,7 @@ def _lesion_reach(random: np.random.Generator, blade: _Blade, disease: Disease) 
     centres = blade.points(random.uniform(0.15, 0.88, count), random.uniform(-0.8, 0.8, count))
     columns, rows = (np.arange(extent, dtype=np.float32) for extent in blade.size)
     nearest = np.full(blade.size[::-1], np.inf, np.float32)
-    for (x, y), vigour in zip(centres.tolist(), random.uniform(0.5, 1, count).tolist(), strict=True):
+    for (x, y), vigour in zip(centres.tolist(), map(float, random.uniform(0.5, 1, count)), strict=True):
         np.minimum(nearest, ((columns - x) / vigour) ** 2 + ((rows[:, None] - y) / vigour) ** 2, out=nearest)
     ragged = 1 + 0.08 * _noise(random, blade.size, 28) + 0.035 * _noise(random, blade.size, 110)
     return np.sqrt(nearest + 0.1) * ragged

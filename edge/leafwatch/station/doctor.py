@@ -145,7 +145,7 @@ class Doctor:
         return None if weak is None else Finding("power", "ok", "no under-voltage since boot")
 
     def _broker(self) -> Finding:
-        """A subscription that is not allowed is granted all the same, so only a message that returns proves anything."""
+        """A forbidden subscription is granted all the same, so only a message that returns proves anything."""
         topic, token = topics.topic(self._settings.station.id, topics.ECHO), secrets.token_bytes(8)
         with Client(self._settings.mqtt, subscriptions=[topic]) as client:
             client.wait_online()

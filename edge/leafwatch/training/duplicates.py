@@ -32,7 +32,7 @@ def find_duplicates(signatures: Floats) -> list[tuple[int, int]]:
     flat = signatures.reshape(count, -1)
     for start in range(0, count, _ROWS_AT_ONCE):
         batch = signatures[start : start + _ROWS_AT_ONCE]
-        likeness = np.zeros((len(batch), start + len(batch)), np.float32)
+        likeness: Floats = np.zeros((len(batch), start + len(batch)), np.float32)
         for mirrored in (batch, batch[:, ::-1]):
             for turns in range(4):
                 turned = np.rot90(mirrored, turns, axes=(1, 2)).reshape(len(batch), -1)

@@ -32,8 +32,8 @@ class Confusion:
 
     @property
     def scores(self) -> list[ClassScore]:
-        hits, predicted = self.counts.diagonal().tolist(), self.counts.sum(axis=0).tolist()
-        photos = (self.counts.sum(axis=1) + self.missed).tolist()
+        hits, predicted = map(int, self.counts.diagonal()), map(int, self.counts.sum(axis=0))
+        photos = map(int, self.counts.sum(axis=1) + self.missed)
         return [
             ClassScore(name, true, Share(hit, said).value, Share(hit, true).value, Share(2 * hit, said + true).value)
             for name, hit, said, true in zip(self.classes, hits, predicted, photos, strict=True)

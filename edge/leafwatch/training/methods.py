@@ -25,7 +25,7 @@ DEFAULT = Method(
     "default",
     "Colour and texture covariances, Gabor and GLCM on the leaf alone; least-squares SVM",
     lambda crop: Extractor(framing=crop, blocks=_DEFAULT_BLOCKS),
-    partial(least_squares.learn, passed=_DEFAULT_BLOCKS[-1].size),
+    least_squares.learn,
     partial(least_squares.fit_projection, sizes=[block.size for block in _DEFAULT_BLOCKS], weights=_DEFAULT_WEIGHTS),
     augmented=True,
 )

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from pydantic import Field, model_validator
 
-from leafwatch.arrays import Floats, Mask
+from leafwatch.arrays import Array, Floats, Mask
 from leafwatch.classifiers import BoostedTrees
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.surroundings import COLOUR, DEPTH, PLANES, surroundings_of
@@ -16,6 +16,7 @@ from leafwatch.parts import Part, require
 
 PIXEL_FEATURES = PLANES + 7
 
+_NEARBY = (21, 21)
 _CLOSING = np.ones((9, 9), np.uint8)
 
 
@@ -36,14 +37,19 @@ class LostGreen(LesionFinder):
     usual_redness: float = Field(ge=-10, le=10)  # of this crop's sound tissue
 
     def evidence(self, leaf: Leaf) -> Floats:
-        planes = leaf.shared(surroundings_of)
+        planes, tissue = leaf.shared(surroundings_of), leaf.shared(tissue_of)
         light, red, yellow = planes[COLOUR : COLOUR + 3]
-        # On a leaf that is mostly lesion, even the greener half is not green.
-        faded = float(leaf.shared(tissue_of).reference[RED]) - self.usual_redness
-        limit = 0.34 - 0.3 * faded - max(0, faded - 0.4)
+        own_redness = float(tissue.reference[RED])
+        # A vivid green has further to fall than a dull one, and a dark photo's colours are noisy.
+        limit = 0.14 - 0.45 * min(own_redness, 0) + 0.06 * (tissue.gain - 1)
         vein = 0.25 * np.maximum(light, 0) * (yellow > -0.5)
-        rim = 0.05 * np.maximum(3 - planes[DEPTH], 0)
-        return red - vein - rim - np.float32(limit)
+        lost = red - vein - 0.05 * np.maximum(3 - planes[DEPTH], 0)
+        # Against the sound tissue nearby, since a leaf's green also drifts from stalk to tip.
+        sound = (tissue.masks[1] & (lost < limit)).astype(np.float32)
+        drift = cv2.blur(red * sound, _NEARBY) / (cv2.blur(sound, _NEARBY) + 0.05) - 0.05
+        # On a leaf that is dead all over, even the greener half is a lesion.
+        dead = red + (own_redness - max(self.usual_redness, -0.1) - 0.5)
+        return np.maximum(lost - drift - limit, dead)
 
 
 class TaughtLesions(LesionFinder):
@@ -68,7 +74,7 @@ def half_size_mask(leaf: Leaf) -> Mask:
     return leaf.mask[::2, ::2] | leaf.mask[1::2, 1::2]
 
 
-def pixel_features(leaf: Leaf, places: np.ndarray) -> Floats:
+def pixel_features(leaf: Leaf, places: Array) -> Floats:
     """For these pixels of the half-size leaf: their surroundings, their own hue, and the state of the whole leaf."""
     planes, tissue = leaf.shared(surroundings_of), leaf.shared(tissue_of)
     red = planes[COLOUR + RED]

@@ -36,9 +36,9 @@ class TissueGabor(TissueBlock):
             inside = tissue.masks[level][grid.window]
             for plane in _GABOR_PLANES:
                 energy, magnitudes = grid.respond(tissue.colours[level][plane])
-                strengths = sorted(energy.tolist())
+                strengths = sorted(map(float, energy))
                 values += [sum(strengths) / len(strengths), (strengths[-1] + 1e-4) / (strengths[0] + 1e-4)]
-                values += _quantiles(magnitudes[inside], _GABOR_QUANTILES).tolist()
+                values += list(_quantiles(magnitudes[inside], _GABOR_QUANTILES))
         return np.log(np.add(values, 1e-4))
 
 
@@ -77,7 +77,7 @@ class TissueColour(TissueBlock):
 
 
 class LesionExtent(TissueBlock):
-    """The lesions' share of the leaf, the largest one's share, and their number."""
+    """The number of lesions; their share of the leaf, and the largest one's; and last, the root of their share."""
 
     kind: ClassVar[str] = "lesion-extent"
 
@@ -90,7 +90,7 @@ class LesionExtent(TissueBlock):
         outlines, _ = cv2.findContours(lesions.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
         largest = max(map(cv2.contourArea, outlines), default=0)
         shares = np.array([np.count_nonzero(lesions), largest]) / np.count_nonzero(leaf.mask)
-        return np.array([np.sqrt(shares[0]), *np.log(shares + 0.005), np.log1p(len(outlines))])
+        return np.array([np.log1p(len(outlines)), *np.log(shares + 0.005), np.sqrt(shares[0])])
 
 
 def _quantiles(values: Array, shares: Array) -> Array:

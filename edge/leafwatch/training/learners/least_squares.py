@@ -20,30 +20,25 @@ _AXES = 192
 _AXIS_ROWS = 4000
 _VECTORS = 1500
 _GAMMA = 0.7  # the mean squared distance between two rows is 1
-_RIDGE = 0.1
-# How much the lesions' extent counts: little where classes are diseases, and much where they are grades.
-_EXTENT_WEIGHTS = (0.01, 0.4, 3.0)
+# The weight of severity, and the ridge: for classes that are diseases, and for those that are grades of severity.
+_SETTINGS = ((0.01, 0.1), (6.0, 1.5))
 _BATCH = 2000
 
 
 def fit_projection(rows: Floats, sizes: Sequence[int], weights: Sequence[float]) -> Projection:
-    """Each block counts by its weight, whatever its size. The last block also passes through."""
+    """Each block counts by its weight, whatever its size. The last feature, severity, also passes through."""
     rows = rows[np.random.default_rng(0).permutation(len(rows))[:_AXIS_ROWS]]
     centre, scale = standard_scaling(rows)
     scaling = Scaling(centre, scale * np.sqrt(np.repeat(np.divide(weights, sizes) / (2 * sum(weights)), sizes)))
     axes = randomized_svd(scaling.apply(rows), min(_AXES, len(rows) // 2), n_iter=2, random_state=0)[2]
     rounded = np.rint(127 * axes / np.abs(axes).max(axis=1, keepdims=True))
     steps = 1 / np.linalg.norm(rounded, axis=1)
-    return Projection(centre=centre, scale=scaling.scale, axes=rounded, steps=steps, passed=sizes[-1])
+    return Projection(centre=centre, scale=scaling.scale, axes=rounded, steps=steps, passed=1)
 
 
-def learn(rows: Floats, labels: Array, groups: Array, *, passed: int) -> Classifier:
-    def fit(extent_weight: float, rows: Floats, labels: Array) -> Classifier:
-        extent = standard_scaling(rows[:, -passed:]).scale * np.sqrt(extent_weight / (2 * passed))
-        scale = np.concatenate([np.ones(rows.shape[1] - passed - 1), [0], extent]) / np.sqrt(1 + extent_weight)
-        return _fit_machine(rows, labels, Scaling(rows.mean(axis=0), scale))
-
-    return fit(choose(_EXTENT_WEIGHTS, fit, rows, labels, groups, lead=0.6), rows, labels)
+def learn(rows: Floats, labels: Array, groups: Array) -> Classifier:
+    """From rows that `fit_projection` made."""
+    return _fit(choose(_SETTINGS, _fit, rows, labels, groups, lead=0.6), rows, labels)
 
 
 def _spread_over_classes(labels: Array, count: int) -> Array:
@@ -54,7 +49,10 @@ def _spread_over_classes(labels: Array, count: int) -> Array:
     return np.sort(np.argsort(ranks, kind="stable")[:count])
 
 
-def _fit_machine(rows: Floats, labels: Array, scaling: Scaling) -> Classifier:
+def _fit(settings: tuple[float, float], rows: Floats, labels: Array) -> Classifier:
+    severity_weight, ridge = settings
+    severity_scale = standard_scaling(rows[:, -1:]).scale * np.sqrt(severity_weight / 2)
+    scaling = Scaling(rows.mean(axis=0), np.concatenate([np.ones(rows.shape[1] - 2), [0], severity_scale]))
     shuffled = np.random.default_rng(0).permutation(len(rows))
     chosen = shuffled[_spread_over_classes(labels[shuffled], _VECTORS)]
     basis = kernel_basis(scaling.apply(rows[chosen]), scaling, _GAMMA, storage="int8")
@@ -63,7 +61,7 @@ def _fit_machine(rows: Floats, labels: Array, scaling: Scaling) -> Classifier:
     # Halfway to equal classes, so that a disease with few photos is not simply outvoted.
     weights = np.sqrt(sizes.mean() / sizes)[labels]
     targets = np.eye(len(sizes))[labels] - 1 / len(sizes)
-    system = _RIDGE * (rbf_kernel(vectors.astype(float), gamma=_GAMMA) + 1e-3 * np.eye(len(vectors)))
+    system = ridge * (rbf_kernel(vectors.astype(float), gamma=_GAMMA) + 1e-3 * np.eye(len(vectors)))
     goal = np.zeros((len(vectors), len(sizes)))
     for start in range(0, len(rows), _BATCH):
         batch = slice(start, start + _BATCH)

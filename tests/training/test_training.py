@@ -1,0 +1,102 @@
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+
+from leafwatch.errors import DataError
+from leafwatch.imaging.photos import decode_photo
+from leafwatch.inference.default.framing import LeafCrop
+from leafwatch.inference.model import measure_severity
+from leafwatch.simulation.leaves import draw_leaf
+from leafwatch.training.fitting import choose_healthy, train_model
+from leafwatch.training.labelled import Example, MaskedPhoto, read_labelled
+from leafwatch.training.lesions import fit_trees
+from leafwatch.training.methods import METHODS
+from leafwatch.training.pages import write_page
+from tests.support.models import leaf_jpeg
+
+PUBLISHED = {"pomelo-gabor": 10, "apple-wavelet": 684, "cotton-mite": 14, "tea-glcm": 5, "wheat-forest": 19}
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_each_published_method_makes_a_model_that_a_station_can_run(drawn_set, name):
+    training = train_model(read_labelled(drawn_set), METHODS[name], healthy="healthy")
+    model = training.model
+    model.self_test()
+    assert (model.method, model.extractor.size) == (name, PUBLISHED[name])
+    assert training.confusion.accuracy.value > 0.7
+    found = model.diagnose(decode_photo(leaf_jpeg(0, "rust")))
+    assert found.best != "healthy"
+    assert found.severity_percent == pytest.approx(14, abs=4)
+
+
+def test_the_cotton_method_ends_with_the_paper_s_eleven_features():
+    rows, labels = np.random.default_rng(0).normal(size=(30, 14)).astype(np.float32), np.arange(30) % 2
+    assert METHODS["cotton-mite"].learn(rows, labels, np.arange(30)).classifier.feature_count == 11
+
+
+def test_the_report_finds_what_is_wrong_with_the_photos(drawn_set, tmp_path):
+    folder = shutil.copytree(drawn_set, tmp_path / "set")
+    (folder / "leaf spot").rename(folder / "<b>叶斑")
+    for path in (folder / "<b>叶斑").iterdir():
+        bgr = cv2.imread(str(path))
+        cv2.imwrite(str(path), (bgr * np.array([1, 0.9, 0.8])).astype(np.uint8))
+    (folder / "healthy/wrong.jpg").write_bytes(leaf_jpeg(1, "rust"))
+    (folder / "rust/cut.jpg").write_bytes(leaf_jpeg(2)[:3000])
+    cv2.imwrite(str(folder / "rust/turned.png"), np.rot90(cv2.imread(str(folder / "rust/rust-003.jpg"))))
+
+    training = train_model(read_labelled(folder), healthy="healthy")
+    measured = training.measured
+    assert [(one.example.path.name, one.likely) for one in training.suspects] == [("wrong.jpg", "rust")]
+    assert [(example.path.name, cause[:9]) for example, cause in measured.skipped] == [("cut.jpg", "truncated")]
+    ((first, second),) = measured.duplicates
+    assert {measured.examples[first].path.name, measured.examples[second].path.name} == {"rust-003.jpg", "turned.png"}
+    assert measured.example_groups[first] == measured.example_groups[second]
+    assert len(measured.rows) > 5 * len(measured.examples)
+    assert "backdrop alone" in training.findings[0]
+    write_page(tmp_path / "report.html", "training.html", training=training, name="m")
+    page = (tmp_path / "report.html").read_text()
+    assert "&lt;b&gt;叶斑" in page
+    assert page.count("data:image/jpeg") == 3
+
+
+@pytest.mark.parametrize("painted", ["red on green", "white on black"])
+def test_masks_teach_where_lesions_are(tmp_path, painted):
+    masked = []
+    for seed in range(6):
+        drawn = draw_leaf(seed, "leaf spot")
+        planes = (
+            [drawn.lesion_mask] * 3
+            if "white" in painted
+            else [drawn.leaf_mask & False, drawn.leaf_mask ^ drawn.lesion_mask, drawn.lesion_mask]
+        )
+        masked.append(MaskedPhoto(tmp_path / f"{seed}.jpg", tmp_path / f"{seed}.png"))
+        cv2.imwrite(str(masked[-1].path), drawn.bgr)
+        cv2.imwrite(str(masked[-1].mask), 255 * np.dstack(planes).astype(np.uint8))
+    gauge = LeafCrop(lesions=fit_trees(masked))
+    assert measure_severity(gauge.frame(decode_photo(leaf_jpeg(0, "leaf spot"))))[0] == pytest.approx(14, abs=1)
+
+
+def test_train_says_what_to_add(drawn_set):
+    examples = read_labelled(drawn_set)
+    healthy, rust = ([one for one in examples if one.label == label] for label in ("healthy", "rust"))
+    one_leaf = [Example(one.path, one.label, "plant 1") for one in rust[:5]]
+    for given, advice in (
+        (rust, "only one class"),
+        (healthy + rust[:2], "add 3 more of rust"),
+        (healthy[:5] + one_leaf, "other leaves"),
+    ):
+        with pytest.raises(DataError, match=advice):
+            train_model(given, METHODS["tea-glcm"], healthy=None)
+
+
+def test_the_healthy_class():
+    def examples(*labels):
+        return [Example(None, label) for label in labels]
+
+    assert choose_healthy(examples("Healthy", "0"), None) == "Healthy"
+    assert choose_healthy(examples("0", "1"), None) == "0"
+    assert choose_healthy(examples("Sana", "roya"), "sana") == "Sana"
+    with pytest.raises(DataError, match=r"--healthy.*--no-healthy"):
+        choose_healthy(examples("rust", "scab"), None)
