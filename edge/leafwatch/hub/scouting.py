@@ -83,7 +83,9 @@ def scout(database: Database, block: str, files: Iterable[tuple[str, bytes]], no
         diagnosis, jpegs = _judge(model, content)
         taken = {"time": datetime.fromtimestamp(now, UTC), "clock_trusted": True, "boot": SCOUT, "uptime": 0.0}
         key = Key(SCOUT, visit, len(found) + 1)
-        facts: dict[str, Any] = dict(diagnosis) | taken | key._asdict() | {"scene": scene, "source": name, "trigger": "scout"}
+        facts: dict[str, Any] = (
+            dict(diagnosis) | taken | key._asdict() | {"scene": scene, "source": name, "trigger": "scout"}
+        )
         found.append(Observation.model_construct(**facts))
         pictures.append((key, jpegs))
     if not found:

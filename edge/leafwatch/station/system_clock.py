@@ -35,7 +35,7 @@ class SystemClock(Clock):
         self._lock = Lock()
 
     def now(self) -> datetime:
-        return datetime.now(UTC)
+        return datetime.fromtimestamp(time.time(), UTC)
 
     def uptime(self) -> float:
         return time.clock_gettime(_UPTIME)

@@ -1,0 +1,115 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import httpx
+import pytest
+
+from leafwatch.simulation.leaves import write_drawn_set
+from tests.support.models import leaf_jpeg, leafwatch, variant
+from tests.support.needs import ROOT
+
+KEYS = {"path", "status", "label", "diseased", "best", "confidence", "scores", "severity_percent", "severity_level"}
+
+
+def test_diagnose_names_a_bad_photo_and_goes_on(drawn_model, tmp_path):
+    for name, content in {
+        "a/叶 [red].JPG": leaf_jpeg(0),
+        "b/叶 [red].jpg": leaf_jpeg(0, "healthy"),
+        "b/cut.jpg": leaf_jpeg(0)[:999],
+    }.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_bytes(content)
+    given = ["./a/叶 [red].JPG", "b", "gone.jpg"]
+    lines = leafwatch(
+        "diagnose", "--model", drawn_model, "--json", "--overlay", "b", *given, cwd=tmp_path, code=1
+    ).stdout
+    found = [json.loads(line) for line in lines.splitlines()]
+    assert [(one["path"], one["label"] or one["status"]) for one in found] == [
+        ("./a/叶 [red].JPG", "rust"),
+        ("b/cut.jpg", "error"),
+        ("b/叶 [red].jpg", "healthy"),
+        ("gone.jpg", "error"),
+    ]
+    assert all(one.keys() == KEYS | {"lesion_count", "reason", "model"} for one in found)
+    assert len(list(tmp_path.glob("b/*.overlay.jpg"))) == 2
+    assert (tmp_path / "b/叶 [red].jpg").read_bytes() == leaf_jpeg(0, "healthy")
+    assert re.search(
+        r"叶 \[red\].JPG +rust +\d+% +1\d\.\d% +III", leafwatch("diagnose", "-m", drawn_model, "a", cwd=tmp_path).stdout
+    )
+
+
+def test_evaluate_scores_one_model_and_compares_two(drawn_model, tmp_path):
+    data = write_drawn_set(tmp_path / "set", 4, ("healthy", "rust"), seed=1)
+    variant(drawn_model, tmp_path / "swapped.lwm", classes=("rust", "leaf spot", "healthy"))
+    printed = leafwatch("evaluate", "--model", drawn_model, "--model", tmp_path / "swapped.lwm", data).stdout
+    assert "100.0% (8 of 8; 95% interval 67.6–100.0%)" in printed
+    assert re.search(r"Precision +Recall +F1.*Confusion matrix", printed, re.DOTALL)
+    assert f"{drawn_model} is better (McNemar's p = 0.008)" in printed
+
+
+def test_train_without_a_healthy_class_stops_and_asks(drawn_set, tmp_path):
+    folder = shutil.copytree(drawn_set, tmp_path / "set", ignore=shutil.ignore_patterns("healthy"))
+    assert "--no-healthy" in leafwatch("train", folder, "-o", tmp_path / "m.lwm", code=1).stderr
+    leafwatch("train", folder, "-o", tmp_path / "m.lwm", "--no-healthy", "--method", "tea-glcm")
+    assert "leaf spot, rust" in leafwatch("models", tmp_path / "m.lwm").stdout
+    assert "Confusion matrix" in (tmp_path / "m.report.html").read_text()
+
+
+def test_compare_runs_every_method_and_study(tmp_path):
+    data, test = (
+        write_drawn_set(tmp_path / str(seed), count, ("healthy", "rust"), seed) for seed, count in ((1, 6), (2, 2))
+    )
+    printed = leafwatch("compare", data, "--test", test, "-o", tmp_path / "report.html").stdout
+    assert re.search(r"default +100.0%.* s .* ms .* kB", printed)
+    page = (tmp_path / "report.html").read_text()
+    assert len(re.findall(r"<td>[a-z-]+</td><td>[\d.]+%</td><td>[\d.]+% to", page)) == 6
+    assert page.count("<h2>") + 1 == page.count('src="data:image/svg') == page.count("src=") == 7
+    assert "training photos too" in leafwatch("compare", data, "--test", data, "-o", tmp_path / "x.html", code=1).stderr
+
+
+def test_models_and_bench():
+    listed = leafwatch("models").stdout
+    assert re.findall(r"^starter:(\w+)", listed, re.MULTILINE) == ["apple", "bean", "citrus", "coffee"]
+    assert listed.count("Suits") == listed.count("Scores") == listed.count("Photos") == 4
+    assert re.search(
+        r"tissue-gabor +\d.*whole diagnosis +\d.*peak memory of \d", leafwatch("bench", "--rounds", 1).stdout, re.DOTALL
+    )
+
+
+def test_the_demo_shows_a_subscriber_s_view_and_a_link_that_logs_in():
+    command = [sys.executable, "-u", "-m", "leafwatch", "demo", "--seconds", "200"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            link = next(line.split()[1] for line in demo.stdout if line.startswith("Dashboard:"))
+            next(line for line in demo.stdout if "north-1" in line and "rust, severity" in line and "drawn" in line)
+            assert "North slope" in httpx.get(link, follow_redirects=True, trust_env=False).text
+        finally:
+            demo.terminate()
+        assert demo.wait(60) == 0
+
+
+def test_the_demo_plays_a_user_s_photos(drawn_set):
+    assert re.search(r"photos #1 .*labelled", leafwatch("demo", "--photos", drawn_set, "--seconds", 8).stdout)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("diagnose", "--model", "starter:kale", "x.jpg"), "there are apple, bean"),
+        (("train", ".", "-o", "m.lwm", "--method", "cnn"), "choose from default"),
+        (("run", "--config", "absent.toml"), "No such file"),
+        (("export", "--state-dir", "absent", "-o", "x.csv"), "no hub has kept its data"),
+        (("hub", "--state-dir", "s", "--mqtt", "localhost"), "must look like mqtt://"),
+    ],
+)
+def test_errors_are_one_clear_line(tmp_path, arguments, words):
+    (line,) = leafwatch(*arguments, cwd=tmp_path, code=1).stderr.splitlines()
+    assert words in line
+    assert not list(tmp_path.iterdir())
+
+
+def test_generated_files_are_up_to_date():
+    subprocess.run([sys.executable, ROOT / "tools" / "generate.py", "--check"], check=True)

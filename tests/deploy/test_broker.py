@@ -1,0 +1,140 @@
+"""The configuration that `setup-broker` writes, in a real Mosquitto."""
+
+import getpass
+import subprocess
+import sys
+from contextlib import ExitStack
+
+import pytest
+from cryptography import x509
+
+from leafwatch.protocol.broker import BrokerSettings
+from leafwatch.protocol.client import BrokerError, Client
+from leafwatch.protocol.events import Received
+from leafwatch.protocol.topics import READ_BY_STATION, WRITTEN_BY_STATION
+from leafwatch.provisioning.broker_folder import add_user
+from tests.support.broker import free_port, program, wait_until
+from tests.support.models import leafwatch, variant
+
+
+@pytest.fixture
+def folder(tmp_path):
+    leafwatch(
+        "setup-broker", tmp_path / "broker", "--host", "127.0.0.1", "--listen", "127.0.0.1", "--port", free_port()
+    )
+    return tmp_path / "broker"
+
+
+@pytest.fixture
+def start_broker(folder):
+    with ExitStack() as running:
+
+        def start():
+            config, log = folder / "test.conf", folder / "log"
+            config.write_text(f"user {getpass.getuser()}\n" + (folder / "leafwatch.conf").read_text())
+            process = subprocess.Popen(
+                [program("mosquitto"), "-c", config], stderr=running.enter_context(log.open("w"))
+            )
+            running.callback(process.wait)
+            running.callback(process.kill)
+            wait_until(lambda: " running" in log.read_text(), what=log.read_text)
+
+        yield start
+
+
+def url_of(folder, user):
+    from leafwatch.provisioning.broker_folder import broker_url
+
+    return broker_url(folder).replace("//", f"//{user}@")
+
+
+def login(folder, user):
+    return ["--mqtt-password-file", folder / f"{user}.password", "--mqtt-ca-file", folder / "ca.crt"]
+
+
+def test_no_station_can_read_or_write_as_another_and_a_viewer_cannot_write(folder, start_broker):
+    passwords = {name: add_user(folder, name, replace=False) for name in ("north", "south")}
+    passwords |= {
+        f"_{role}": (folder / f"{role}.password").read_text().strip() for role in ("hub", "viewer", "releaser")
+    }
+    start_broker()
+
+    def refused(client, topic):
+        try:
+            client.deliver(topic, b"x")
+        except BrokerError as error:
+            return "Not authorized" in str(error)
+        return False
+
+    with ExitStack() as stack:
+        clients = {}
+        for name, word in (passwords | {"": ""}).items():
+            settings = BrokerSettings(url=url_of(folder, f"{name}:{word}"), ca_file=folder / "ca.crt")
+            clients[name] = stack.enter_context(Client(settings, subscriptions=["#"]))
+        with pytest.raises(BrokerError, match="Not authorized"):
+            clients.pop("").wait_online()
+        for client in clients.values():
+            client.wait_online()
+        outgoing, incoming = (
+            [f"leafwatch/south/{channel}" for channel in side] for side in (WRITTEN_BY_STATION, READ_BY_STATION)
+        )
+        others = ["leafwatch-models/a/0", "homeassistant/device/leafwatch/south/config", "leafwatch/north/release"]
+        assert all(refused(clients["north"], topic) for topic in outgoing + incoming + others)
+        assert all(
+            refused(clients["_viewer"], topic) for topic in [*outgoing, *incoming, *others, "leafwatch/_viewer/status"]
+        )
+        assert all(refused(clients[role], topic) for role in ("_hub", "_releaser") for topic in outgoing)
+        for name, topics in (
+            ("south", outgoing),
+            ("_hub", [*incoming, "leafwatch/north/command"]),
+            ("north", ["leafwatch/north/status"]),
+        ):
+            assert not any(refused(clients[name], topic) for topic in topics)
+
+        def heard(name, last):
+            found = []
+            wait_until(
+                lambda: (
+                    found.extend(one.topic for one in clients[name].poll(0.1) if isinstance(one, Received))
+                    or last in found
+                )
+            )
+            return found
+
+        assert heard("north", "leafwatch/north/command") == ["leafwatch/north/command"]
+        assert heard("_viewer", "leafwatch/north/status") == [*outgoing, "leafwatch/north/status"]
+
+
+def test_certificates_hold_for_a_station_whose_clock_is_years_behind(folder):
+    for name in ("ca.crt", "broker.crt"):
+        assert x509.load_pem_x509_certificate((folder / name).read_bytes()).not_valid_before_utc.year == 1970
+    assert "not empty" in leafwatch("setup-broker", folder, "--host", "farm.local", code=1).stderr
+
+
+def test_an_added_station_the_hub_and_the_releaser_work_under_the_rules(
+    folder, start_broker, make_hub, drawn_model, tmp_path
+):
+    leafwatch("keygen", tmp_path / "keys")
+    adding = ["add-station", "north-1", "--broker-dir", folder, "--camera", "simulated", "--state-dir", "state"]
+    leafwatch(*adding, "-o", tmp_path / "north", "--model", drawn_model, "--trust", tmp_path / "keys/signing.pub")
+    assert "--replace" in leafwatch(*adding, "-o", tmp_path / "again", code=1).stderr
+    start_broker()
+    assert "round trip" in leafwatch("doctor", "--config", tmp_path / "north/station.toml").stdout
+    hub = make_hub(url_of(folder, "_hub"), *login(folder, "hub"))
+    with subprocess.Popen(
+        [sys.executable, "-m", "leafwatch", "run", "--config", tmp_path / "north/station.toml"]
+    ) as station:
+        try:
+            hub.wait_for_count(1, "photos")
+            variant(drawn_model, tmp_path / "new.lwm")
+            options = [
+                "--key",
+                tmp_path / "keys/signing.key",
+                "--mqtt",
+                url_of(folder, "_releaser"),
+                *login(folder, "releaser"),
+            ]
+            assert "1 done" in leafwatch("release", tmp_path / "new.lwm", "--all", *options).stdout
+            hub.wait_for_count(2, "retained")
+        finally:
+            station.kill()

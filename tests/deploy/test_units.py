@@ -1,0 +1,27 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.broker import program
+from tests.support.needs import ROOT
+
+
+@pytest.mark.parametrize("name", ["leafwatch-station.service", "leafwatch-hub.service"])
+def test_systemd_accepts_the_unit_and_finds_it_well_confined(tmp_path, name):
+    unit, text = tmp_path / name, (ROOT / "systemd" / name).read_text()
+    unit.write_text(text.replace("/opt/leafwatch/current/bin", str(Path(sys.executable).parent)))
+
+    def analyze(*arguments):
+        return subprocess.run(
+            [program("systemd-analyze"), *arguments, unit], capture_output=True, text=True, check=True
+        )
+
+    assert name not in analyze("verify").stderr
+    assert (
+        float(re.search(r"Overall exposure level .*: ([\d.]+)", analyze("security", "--offline=true").stdout)[1]) <= 4.0
+    )
+    breaking = "MemoryDenyWriteExecute" + "|PrivateDevices|DeviceAllow|ProtectClock|ProcSubset" * ("station" in name)
+    assert not re.search(f"^({breaking})=", text, re.MULTILINE)

@@ -1,0 +1,88 @@
+"""Every observation arrives once, through a real Mosquitto with its default limits."""
+
+import csv
+
+from leafwatch.hub.receipts import Receipts
+from tests.support.broker import wait_until
+from tests.support.models import leafwatch
+
+COUNT = 5000
+
+
+def assert_each_once(hub, count):
+    hub.wait_for_count(count)
+    assert hub.query("SELECT count(*), count(DISTINCT seq), max(seq) FROM observations") == [(count,) * 3]
+
+
+def test_5000_observations_while_the_hub_is_off_and_then_to_a_new_empty_hub(broker, make_station, make_hub, tmp_path):
+    hub = make_hub(broker)
+    hub.user()
+    hub.stop()
+    subscriber, station = broker.subscribe("+/+/status"), make_station(broker, start=False)
+    station.fill_journal(COUNT)
+    station.start()
+    subscriber.wait_for(station.topic("status"), where=lambda status: status["sent"] == COUNT)
+    assert "being dropped" in broker.log.read_text()
+    assert_each_once(hub.start(), COUNT)
+    subscriber.wait_for(station.topic("status"), where=lambda status: status["health"]["unconfirmed"] == 0)
+    hub.stop()
+
+    hub = make_hub(broker)
+    assert_each_once(hub, COUNT)
+    for folder in (hub.state, station.state):
+        leafwatch("export", "--state-dir", folder, "-o", tmp_path / "all.csv")
+        with (tmp_path / "all.csv").open(newline="") as file:
+            found = [(row["station"], row["seq"], row["source"], row["label"]) for row in csv.DictReader(file)]
+        assert found == [("north-1", str(seq), f"{seq}.jpg", "healthy") for seq in range(1, COUNT + 1)]
+
+
+def test_the_broker_killed_and_the_hub_killed(broker, make_station, make_hub):
+    hub, station = make_hub(broker), make_station(broker, start=False)
+    hub.user()
+    station.fill_journal(COUNT)
+    station.start()
+    hub.wait_for_count(300)
+    broker.restart()
+    stored = hub.query("SELECT count(*) FROM observations")[0][0]
+    hub.wait_for_count(min(stored + 300, COUNT))
+    hub.kill()
+    station.show(3)
+    assert_each_once(hub.start(), COUNT + 3)
+
+
+def test_a_reflashed_station(broker, make_station, make_hub):
+    hub = make_hub(broker)
+    for count, condition in ((2, "rust"), (4, "healthy")):
+        station = make_station(broker)
+        station.show(2, condition)
+        hub.wait_for_count(count)
+        station.kill()
+    assert sorted(hub.query("SELECT label, seq FROM observations")) == [
+        ("healthy", 1),
+        ("healthy", 2),
+        ("rust", 1),
+        ("rust", 2),
+    ]
+
+
+def test_capture_now_and_a_station_with_no_model(broker, make_station, make_hub):
+    user = make_hub(broker).user()
+    camera, trigger = {"source": "simulated", "path": None}, {"on_change": False, "every_minutes": 0}
+    make_station(broker, model=None, camera=camera, trigger=trigger)
+    wait_until(lambda: "No photo yet" in user.get("/").text)
+    assert "Asked for a photo" in user.submit("/station/north-1/capture").text
+    wait_until(lambda: "/thumbnail" in user.get("/review").text)
+    (found,) = user.get("/api/observations").json()["observations"]
+    assert (found["status"], found["reason"], found["trigger"]) == ("unknown", "no model yet", "command")
+
+
+def test_the_hub_asks_for_no_more_than_a_broker_queues_and_backs_off_from_a_station_that_never_answers():
+    receipts = Receipts()
+    for name in "abc":
+        receipts.note_status(name, "s", [(1, 10), (21, 30)], 5000, online=True, confirmed=True)
+    first = dict(receipts.due(0))
+    assert (list(first), first["a"].committed, first["a"].missing) == (["a", "b"], 10, ((11, 20), (31, 520)))
+    assert not list(receipts.due(1))
+    receipts.note_held("a", "s", [(1, 520)], 2)
+    assert [name for name, _ in receipts.due(2)] == ["c"]
+    assert sum(name == "b" for now in range(3, 3600) for name, _ in receipts.due(now)) < 20

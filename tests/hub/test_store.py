@@ -1,0 +1,189 @@
+"""The same tests on SQLite and on PostgreSQL."""
+
+import time
+from contextlib import closing
+from datetime import UTC, datetime
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import select, text
+
+from leafwatch.hub import exports
+from leafwatch.hub.days import DAY, day_of, iso_time
+from leafwatch.hub.errors import HubError
+from leafwatch.hub.inbox import commit
+from leafwatch.hub.store import photos, reviews, stations, summaries
+from leafwatch.hub.store.backup import back_up, restore
+from leafwatch.hub.store.database import Database, Key
+from leafwatch.hub.store.tables import metadata
+from leafwatch.hub.verdicts import Queue
+from leafwatch.protocol.events import Received
+from leafwatch.protocol.observation import Pictures
+from leafwatch.protocol.status import StationStatus
+from tests.support.hubs import deliver, observation
+
+NOW = time.time()
+
+
+def rows(store, table="observations"):
+    with store.read() as connection:
+        return list(exports.TABLES[table].rows(connection))
+
+
+def week(store, block="north-1"):
+    with store.read() as connection:
+        return summaries.week_by_block(connection, day_of(time.time()))[block]
+
+
+def review(store, seq, action, label=""):
+    with store.write() as connection:
+        reviews.review(connection, [Key("north-1", "s1", seq)], action, label, time.time())
+
+
+def test_the_migrations_make_the_schema(store):
+    with store.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_a_newer_schema_is_refused(store):
+    with store.write() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(HubError, match="newer Leafwatch"):
+        store.open()
+
+
+def test_each_observation_is_stored_once_and_a_reflashed_station_overwrites_nothing(store):
+    assert deliver(store, *map(observation, (1, 2, 2, 5))).held == {("north-1", "s1"): [(1, 2), (5, 5)]}
+    assert deliver(store, observation(2, "rust"), observation(4), observation(3)).held == {("north-1", "s1"): [(1, 5)]}
+    deliver(store, observation(1, "rust", stream="s2"))
+    assert [(row["stream"], row["seq"], row["label"]) for row in rows(store)] == [
+        *(("s1", seq, "healthy") for seq in range(1, 6)),
+        ("s2", 1, "rust"),
+    ]
+
+
+def test_a_doubtful_time_is_repaired_once_its_boot_s_clock_is_trusted(store):
+    stale = {"clock_trusted": False, "at": NOW - 400 * DAY}
+    deliver(store, observation(1, "rust", uptime=100, **stale), observation(2, boot="b0", **stale))
+    assert [row["clock"] for row in rows(store)] == ["doubtful"] * 2
+    deliver(store, observation(3, uptime=100 + 2 * DAY, at=NOW))
+    deliver(store, observation(4, uptime=100 + DAY, **stale))
+    times = [(row["time"], row["clock"]) for row in rows(store)]
+    assert times == [
+        (iso_time(NOW - 2 * DAY), "repaired"),
+        (iso_time(NOW - 400 * DAY), "doubtful"),
+        (iso_time(NOW), "trusted"),
+        (iso_time(NOW - DAY), "repaired"),
+    ]
+    assert (week(store).seen, week(store).diseased) == (3, 1)
+
+
+def test_a_station_that_never_gets_the_time_is_dated_by_its_status(store):
+    deliver(store, observation(1, uptime=400, at=86_400, clock_trusted=False))
+    status = StationStatus(
+        station="north-1", online=True, boot="b1", uptime=1000, time=datetime(1970, 1, 2, tzinfo=UTC)
+    )
+    deliver(store, status, channel="status", now=NOW)
+    assert [(row["time"], row["clock"]) for row in rows(store)] == [(iso_time(NOW - 600), "estimated")]
+
+
+def test_bad_messages_are_counted_and_dropped(store):
+    good = observation(1).encode()
+    bad = [b"", b"{", b"\xff", good + b" " * 70_000, observation(2, station="south-1").encode()]
+    bad += [
+        observation(3, source="a\0b").encode(),
+        observation(4, "x" * 500).encode(),
+        good.replace(b'"seq":1', b'"seq":0'),
+    ]
+    messages = [Received("leafwatch/north-1/observation", payload, False) for payload in [*bad, good]]
+    with store.write() as connection:
+        commit(connection, [*messages, Received("leafwatch/a b/observation", good, False)], NOW)
+        assert {row.station: row.messages for row in stations.list_drops(connection)} == {
+            "north-1": 8,
+            "(no station)": 1,
+        }
+    assert [row["seq"] for row in rows(store)] == [1]
+
+
+def test_summaries_count_leaves_not_frames(store):
+    deliver(store, *(observation(seq, "rust", scene="a", severity=10, ago=seq * 3000) for seq in range(1, 101)))
+    deliver(store, observation(101), observation(102, None), observation(103, None, status="unusable"))
+    tally = week(store)
+    assert (tally.seen, tally.judged, tally.incidence, tally.severity) == (3, 2, 50, 5)
+
+
+def test_a_review_changes_the_charts_and_keeps_the_model_s_label(store):
+    deliver(store, observation(1, None, severity=8), observation(2, "rust", severity=3))
+    review(store, 1, "relabel", " 叶斑 ")
+    review(store, 2, "relabel", "Healthy")
+    assert [(row["label"], row["model_label"], row["severity_percent"]) for row in rows(store)] == [
+        ("叶斑", None, 8),
+        ("healthy", "rust", 0),
+    ]
+    assert week(store).diseases == {"叶斑": 1}
+    with store.read() as connection:
+        assert reviews.queue_sizes(connection) == dict.fromkeys(Queue, 0) | {Queue.REVIEWED: 2}
+    review(store, 1, "discard")
+    review(store, 2, "undo")
+    assert (week(store).seen, week(store).diseases) == (1, {"rust": 1})
+
+
+def test_a_review_does_not_hide_a_disease_that_comes_later(store):
+    deliver(store, observation(1, scene="a", ago=3 * DAY))
+    review(store, 1, "confirm")
+    deliver(store, *(observation(seq, "rust", scene="a", severity=5) for seq in range(2, 6)))
+    assert week(store).diseases == {"rust": 1}
+
+
+def test_the_area_under_the_curve_worked_on_paper(store):
+    for seq, (days_ago, severity) in enumerate([(10, 2), (6, 6), (0, 10)], 1):
+        deliver(store, observation(seq, "rust", severity=severity, ago=days_ago * DAY))
+    (row,) = rows(store, "audpc")
+    assert (row["audpc_severity"], row["audpc_incidence"], row["leaves"]) == (4 * 4 + 6 * 8, 1000, 3)
+
+
+def test_naming_a_block_takes_the_history_along_unless_the_station_moved(store):
+    deliver(store, observation(1))
+    for block, moved in (("North", False), ("South", True)):
+        with store.write() as connection:
+            stations.describe_station(connection, "north-1", block, "", retired=False, moved=moved)
+    deliver(store, observation(2))
+    assert (
+        [row["block"] for row in rows(store)] == [row["block"] for row in rows(store, "progress")] == ["North", "South"]
+    )
+
+
+def test_old_thumbnails_go_but_not_those_of_reviewed_leaves(store):
+    for seq in range(1, 5):
+        deliver(store, observation(seq))
+        thumbnail = Pictures(station="north-1", stream="s1", seq=seq, size="thumbnail", photo=b"\xff\xd8")
+        deliver(store, thumbnail, channel="thumbnail", now=NOW + seq)
+    review(store, 1, "confirm")
+    with store.write() as connection:
+        photos.prune_thumbnails(connection, kept=2)
+        assert [seq for seq in range(1, 5) if photos.read_jpeg(connection, Key("north-1", "s1", seq), "thumbnail")] == [
+            1,
+            3,
+            4,
+        ]
+
+
+def test_backup_and_restore_round_trip(store, postgres, tmp_path):
+    def everything(database):
+        with database.read() as connection:
+            return {
+                table.name: sorted(map(repr, connection.execute(select(table)))) for table in metadata.sorted_tables
+            }
+
+    deliver(store, observation(1, "rust", severity=4.5, scores={"rust": 0.9}), observation(2))
+    review(store, 1, "relabel", "blight")
+    deliver(store, Pictures(station="north-1", stream="s1", seq=1, size="photo", photo=b"\xff\xd8\0"), channel="photo")
+    back_up(store, tmp_path / "backup")
+    for url in (None, postgres.new_database()):
+        with closing(Database(tmp_path / "new", url).open()) as empty:
+            restore(tmp_path / "backup", empty, tmp_path)
+            assert everything(empty) == everything(store)
+            assert everything(empty)["photos"]
+    with pytest.raises(HubError, match="already holds observations"):
+        restore(tmp_path / "backup", store, tmp_path)

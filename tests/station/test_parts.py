@@ -1,0 +1,167 @@
+"""Settings, the folder camera, evidence and the device's own figures."""
+
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from leafwatch.settings import SettingsError, read_settings
+from leafwatch.station import device
+from leafwatch.station.cameras.folder import PATIENCE_SECONDS, FolderFeed
+from leafwatch.station.evidence import Evidence
+from leafwatch.station.journal import Journal, JournalTooNew
+from leafwatch.station.settings import StationSettings
+from leafwatch.station.system_clock import SystemClock
+from leafwatch.station.template import settings_text
+from tests.support.models import leaf_jpeg, leafwatch
+
+SMALLEST = """\
+[station]
+id = "north-1"
+state_dir = "state"
+model = "coffee.lwm"
+
+[camera]
+source = "folder"
+path = "incoming"
+
+[mqtt]
+url = "mqtt://127.0.0.1:1883"
+"""
+
+
+def test_settings_as_notepad_saves_them_with_paths_beside_the_file(tmp_path):
+    (tmp_path / "s.toml").write_bytes(SMALLEST.replace("\n", "\r\n").encode("utf-8-sig"))
+    settings = read_settings(tmp_path / "s.toml", StationSettings)
+    assert (settings.station.model, settings.camera.path) == (str(tmp_path / "coffee.lwm"), tmp_path / "incoming")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("state_dir", "statedir", "no setting station.statedir; did you mean station.state_dir"),
+        ("[camera]", "[Camera]", "did you mean camera"),
+        ("[camera]", "trusted_keys = []\n[camera]", "did you mean updates.trusted_keys"),
+        ('1883"', '1883"\npassword = "hunter2"', "did you mean mqtt.password_file"),
+        ("north-1", "north/#", "station.id: a station's id"),
+        ('"north-1"', "\u201cnorth-1\u201d", "straight"),
+        ('"state"', '"C:\\temp"', "single quotes"),
+        ('path = "incoming"', "", "needs a path"),
+        ("mqtt://", "http://me:hunter2@", "mqtt.url: the broker's address"),
+        ('[mqtt]\nurl = "mqtt://127.0.0.1:1883"', "", r"\[mqtt\] is missing"),
+    ],
+)
+def test_a_mistake_in_the_settings_is_named(tmp_path, old, new, words):
+    (tmp_path / "s.toml").write_text(SMALLEST.replace(old, new))
+    with pytest.raises(SettingsError, match=words) as error:
+        read_settings(tmp_path / "s.toml", StationSettings)
+    assert "hunter2" not in str(error.value)
+
+
+def test_every_commented_example_in_a_new_settings_file_is_valid(tmp_path):
+    text = settings_text(
+        {"station.id": "a", "station.state_dir": "s", "camera.source": "simulated", "mqtt.url": "mqtts://farm"}
+    )
+    (tmp_path / "s.toml").write_text(
+        "\n".join(line.removeprefix("# ") if " = " in line else line for line in text.splitlines())
+    )
+    assert read_settings(tmp_path / "s.toml", StationSettings).trigger.button_pin == 27
+
+
+def test_init_and_doctor(tmp_path, broker, drawn_model):
+    config = tmp_path / "station.toml"
+    options = [
+        "--config",
+        config,
+        "--id",
+        "north-1",
+        "--camera",
+        "simulated",
+        "--model",
+        drawn_model,
+        "--mqtt",
+        broker.url,
+    ]
+    leafwatch("init", *options)
+    assert "exists" in leafwatch("init", *options, code=1).stderr
+    report = leafwatch("doctor", "--config", config).stdout
+    assert "passed its self-test" in report
+    assert "round trip" in report
+    assert (tmp_path / "state" / "doctor.jpg").stat().st_size > 10_000
+    broker.kill()
+    config.write_text(config.read_text().replace('"simulated"', '"picamera2"'))
+    report = leafwatch("doctor", "--config", config, code=1).stdout
+    assert "apt install python3-picamera2" in report
+    assert "Connection refused" in report
+
+
+def test_the_folder_camera_waits_for_a_file_that_is_being_written(tmp_path):
+    now, recorded = [0.0], []
+    feed = FolderFeed(
+        tmp_path, tmp_path / "state", lambda identity: identity in [one.identity for one in recorded], lambda: now[0]
+    )
+
+    def pass_time(seconds):
+        for _ in range(int(2 * seconds)):
+            now[0] += 0.5
+            recorded.extend(filter(None, [feed.poll()]))
+
+    for name in ("slow.JPG", "cut.jpg", "._slow.JPG"):
+        (tmp_path / name).write_bytes(leaf_jpeg(0)[:9000])
+    pass_time(10)
+    assert not recorded
+    (tmp_path / "slow.JPG").write_bytes(leaf_jpeg(0))
+    pass_time(PATIENCE_SECONDS)
+    (tmp_path / "slow.JPG").touch()
+    pass_time(10)
+    assert [(one.source, one.error) for one in recorded] == [
+        ("slow.JPG", None),
+        ("cut.jpg", "truncated or damaged; copy it again"),
+    ]
+
+
+def test_the_oldest_photos_go_first_and_unsure_or_diseased_ones_last(tmp_path):
+    def kept():
+        return [seq for seq in range(1, 9) if Evidence(tmp_path, 400).read(("s", seq))[0]]
+
+    for seq, kind in enumerate(
+        ["diseased", "healthy", "unusable", "healthy", "diseased", "diseased", "diseased", "diseased"], 1
+    ):
+        Evidence(tmp_path, 400).keep(
+            ("s", seq), bytes(60), bytes(40), usable=kind != "unusable", healthy=kind == "healthy"
+        )
+        if seq == 6:
+            assert kept() == [1, 4, 5, 6]
+    assert kept() == [5, 6, 7, 8]
+
+
+def test_a_newer_journal_is_refused_and_left_alone(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "journal.sqlite")) as database:
+        database.execute("PRAGMA user_version = 2")
+    before = (tmp_path / "journal.sqlite").read_bytes()
+    with pytest.raises(JournalTooNew):
+        Journal(tmp_path, pytest.fail).next_key()
+    assert (tmp_path / "journal.sqlite").read_bytes() == before
+
+
+def test_a_clock_is_trusted_from_its_first_synchronisation_until_it_jumps(monkeypatch, tmp_path):
+    monkeypatch.setattr("leafwatch.station.system_clock._SYNCED_THIS_BOOT", tmp_path / "absent")
+    state, real = {"synced": False, "offset": -86_400}, time.time
+    monkeypatch.setattr(time, "time", lambda: real() + state["offset"])
+    clock, verdicts = SystemClock(synchronised=lambda: state["synced"]), []
+    for change in ({}, {"synced": True, "offset": 0}, {"synced": False}, {"offset": 7200}):
+        state |= change
+        verdicts.append(clock.trusted())
+    assert verdicts == [False, True, True, False]
+
+
+def test_temperature_and_power_as_a_pi_reports_them(tmp_path):
+    assert device.cpu_celsius(tmp_path) is None
+    for name, text in (
+        ("class/thermal/thermal_zone0/temp", "61234\n"),
+        ("devices/platform/soc/soc:firmware/get_throttled", "10000\n"),
+    ):
+        (tmp_path / "sys" / name).parent.mkdir(parents=True)
+        (tmp_path / "sys" / name).write_text(text)
+    assert (device.cpu_celsius(tmp_path), device.power_trouble(tmp_path)) == (61.2, (True, False))

@@ -1,0 +1,51 @@
+"""Writes the files that follow from the code: JSON Schemas, the table of settings and Mosquitto's configuration."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+from pydantic import BaseModel
+
+from leafwatch.protocol.observation import Observation, Pictures
+from leafwatch.protocol.release import Release
+from leafwatch.protocol.requests import Command, Receipt
+from leafwatch.protocol.status import StationStatus
+from leafwatch.protocol.update import UpdateReport
+from leafwatch.provisioning import mosquitto
+from leafwatch.settings import describe_keys
+from leafwatch.station.settings import StationSettings
+
+ROOT = Path(__file__).resolve().parents[1]
+SENT = {"observation": Observation, "status": StationStatus, "pictures": Pictures, "update": UpdateReport}
+RECEIVED = {"command": Command, "receipt": Receipt, "release": Release}
+MARKER = "<!-- The rest of this page is written by tools/generate.py. -->\n"
+
+
+def settings_tables() -> Iterator[str]:
+    for key, field in describe_keys(StationSettings):
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            yield f"\n## `[{key}]`\n\n| Key | Default | Meaning |\n|---|---|---|"
+        else:
+            default = (
+                "required" if field.is_required() else "" if field.default is None else f"`{json.dumps(field.default)}`"
+            )
+            yield f"| `{key.rpartition('.')[2]}` | {default} | {field.description} |"
+
+
+def generated() -> Iterator[tuple[str, str]]:
+    for name, message in (SENT | RECEIVED).items():
+        schema = message.model_json_schema(mode="serialization" if name in SENT else "validation")
+        yield f"docs/schemas/{name}.json", json.dumps(schema, indent=1, ensure_ascii=False) + "\n"
+    introduction = (ROOT / "docs/settings.md").read_text().partition(MARKER)[0]
+    yield "docs/settings.md", introduction + MARKER + "\n".join(settings_tables()) + "\n"
+    yield "deploy/mosquitto/leafwatch.conf", mosquitto.configuration(PurePosixPath("/etc/mosquitto/leafwatch"), 8883)
+    yield "deploy/mosquitto/acl", mosquitto.access_list()
+
+
+if __name__ == "__main__":
+    for name, text in generated():
+        if "--check" not in sys.argv:
+            (ROOT / name).write_text(text)
+        elif (ROOT / name).read_text() != text:
+            sys.exit(f"{name} is out of date; run tools/generate.py")
