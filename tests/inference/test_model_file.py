@@ -12,9 +12,11 @@ from hypothesis import strategies as st
 
 from leafwatch.classifiers import Trees
 from leafwatch.errors import ModelError
+from leafwatch.imaging.photos import decode_photo
 from leafwatch.inference import load_model, parse_model
 from leafwatch.inference.container import pack, unpack
 from leafwatch.simulation.leaves import draw_leaf
+from tests.support.models import leaf_jpeg
 
 
 def sealed(content, version=1):
@@ -93,7 +95,7 @@ def test_fuzzed_models_are_refused_or_work(drawn_model, data):
         assert str(refusal)  # noqa: PT017
     else:
         with np.errstate(all="ignore"):
-            assert model.diagnose(model.probes[0].bgr).status in ("ok", "unknown", "unusable")
+            assert model.diagnose(decode_photo(leaf_jpeg(0))).status in ("ok", "unknown", "unusable")
 
 
 @given(st.binary(max_size=200))

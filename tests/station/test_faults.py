@@ -185,7 +185,8 @@ def test_systemd_hears_ready_without_a_broker_and_the_watchdog_only_while_the_lo
         station.environment |= {"NOTIFY_SOCKET": f"@leafwatch-test-{os.getpid()}", "WATCHDOG_USEC": "400000"}
         stuck = station.folder / "stuck"
         station.start(
-            f"import time; from leafwatch.inference import Model; Model.examine = lambda *_: (open({str(stuck)!r}, 'w'), time.sleep(999))"
+            "import time; from leafwatch.inference import Model\n"
+            f"Model.examine = lambda *_: (open({str(stuck)!r}, 'w'), time.sleep(999))"
         )
         assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
         station.show()

@@ -50,10 +50,10 @@ def test_the_network_is_a_baseline_that_no_model_can_hold():
 def test_the_hybrid_takes_adaboost_only_for_pairs_that_svms_fail_on():
     rows = np.random.default_rng(0).normal(size=(240, 12)).astype(np.float32)
     labels = np.arange(240) % 3
-    rows[labels == 0, 1:] += 2
+    rows[labels == 0, 1:] += 4
     rows[:, 0] = np.where(labels == 1, 0, rows[:, 0] + 0.1 * np.sign(rows[:, 0]))  # a narrow band, lost among noise
     rows[:3, 0] = 300
-    _, easy, hard = ensembles.hybrid(rows, labels, np.arange(240)).members
+    easy, _, hard = ensembles.hybrid(rows, labels, np.arange(240)).members
     assert (type(easy), type(hard)) == (OneVsOneSvm, Forest)
 
 
@@ -104,6 +104,6 @@ def test_scores_equal_scikit_learn_s_and_scipy_s():
     truth, said = np.random.default_rng(0).choice(list("abc"), (2, 200)).tolist()
     scores = confusion_matrix(truth, said).scores
     found = [[getattr(score, name) for score in scores] for name in ("precision", "recall", "f1", "photos")]
-    np.testing.assert_allclose(found, precision_recall_fscore_support(truth, said))
+    np.testing.assert_allclose(found, precision_recall_fscore_support(truth, said, average=None))
     assert wilson_interval(114, 120) == pytest.approx(tuple(binomtest(114, 120).proportion_ci(method="wilson")))
     assert sign_test(3, 12) == pytest.approx(binomtest(3, 15).pvalue)

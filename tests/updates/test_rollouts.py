@@ -14,7 +14,8 @@ def step(target):
     if len(steps) == {step}:
         os.kill(os.getpid(), 9)
 def replace(self, target):
-    counts = "updates" in target.parts and not (target.parent.name == "download" and len(os.listdir(target.parent)) != 3)
+    another_chunk = target.parent.name == "download" and len(os.listdir(target.parent)) != 3
+    counts = "updates" in target.parts and not another_chunk
     counts and step(target)
     real(self, target)
     counts and step(target)

@@ -6,21 +6,22 @@ with c such that it sums to 0. Borders reflect without repeating the edge pixel.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from leafwatch.arrays import Array, Floats, Mask
-from leafwatch.features.gabor_filter import DIRECTIONS, RADII, filter_plane, filter_taps, gather
+from leafwatch.features.gabor_filter import DIRECTIONS, PASSES, RADII, filter_plane, filter_taps
 from leafwatch.features.planes import bounding_box, checked_mask
-from leafwatch.features.sampling import reflect, sample_weights
+from leafwatch.features.sampling import fill_reflected, sample_weights
 from leafwatch.lanes import whole_lanes
 
 SCALES = range(len(RADII))
 
-# A magnitude is about as smooth as the envelope, so these strides stay near its deviation.
-_STRIDES = (2, 3, 3, 5, 6)
-_FEWEST_SAMPLES = 1000  # fewer do not average their errors away
+# A magnitude is about as smooth as the envelope, so strides stay near its deviation. A mask's edge needs shorter
+# ones. With each set goes the fewest samples that still average their errors away.
+_WHOLE_STRIDES, _MASKED_STRIDES = ((3, 3, 5, 7, 9), 800), ((2, 3, 3, 5, 6), 2500)
 
 
 class GaborResponse(NamedTuple):
@@ -40,39 +41,32 @@ class GaborGrid:
         area = int(np.count_nonzero(mask))
         rows, columns = bounding_box(mask) if area else (slice(0, 1), slice(0, 1))
         inside = mask[rows, columns]
-        stride = stride or _safe_stride(inside, area, scale)
+        stride = stride or _safe_stride(area, mask.size, scale)
         self.window = slice(rows.start, rows.stop, stride), slice(columns.start, columns.stop, stride)
         self._shape, self._scale, self._stride = mask.shape, scale, stride
 
-        weights = sample_weights(inside, stride)
-        self._within = slice(1, len(weights) - 2), slice(1, weights.shape[1] - 2)
-        self._weights = np.zeros((len(weights), whole_lanes(weights.shape[1])), np.float32)
-        np.divide(weights, max(area, 1), out=self._weights[:, : weights.shape[1]])
+        self._weights, count = sample_weights(inside, stride)
+        self._within = slice(1, len(self._weights) - 2), slice(1, count - 2)
 
         radius = RADII[scale]
-        top, left = rows.start - stride - radius, columns.start - stride - radius
-        self._rows = reflect(top + np.arange((len(weights) - 1) * stride + 2 * radius + 1), mask.shape[0])
         run = self._weights.shape[1] + 2 * radius // stride  # columns of one remainder
-        order = np.arange(whole_lanes(run * stride))
-        self._columns = reflect(left + order % run * stride + order // run, mask.shape[1])
-        reach = radius + np.outer(np.arange(radius + 1), [1, -1])
-        self._places = reach % stride * run + reach // stride
+        self._rows = np.empty((len(self._weights) - 1) * stride + 2 * radius + 1, np.uint32)
+        self._columns = np.empty(whole_lanes(run * stride), np.uint32)
+        fill_reflected(self._rows, rows.start - stride - radius, len(self._rows), 1, mask.shape[0])
+        fill_reflected(self._columns, columns.start - stride - radius, run, stride, mask.shape[1])
+        self._places = _places(radius, stride, run)
 
     def respond(self, plane: Array) -> GaborResponse:
         if plane.shape != self._shape:
             raise ValueError(f"the mask has shape {self._shape}, and the plane {plane.shape}")
-        plane = np.require(plane, np.float32, ["C", "W"])
+        if plane.dtype != np.float32 or not plane.flags.carray:
+            plane = np.array(plane, np.float32, order="C")
         gathered = np.empty((len(self._rows), len(self._columns)), np.float32)
-        # The filters ignore a constant. Taking one off makes a flat plane's answer exactly 0.
-        gather(plane, self._rows, self._columns, plane[self.window][0, 0], gathered)
-        taps, constants = filter_taps(self._scale)
-        passes = np.empty((taps.shape[1], len(self._columns)), np.float32)
-        magnitudes, sums = np.zeros((2, DIRECTIONS, self._weights.shape[1]), np.float32)
-        totals = np.empty_like(self._weights)
-        filter_plane(
-            gathered, self._stride, self._places, taps, constants, self._weights, passes, magnitudes, sums, totals
-        )
-        return GaborResponse(np.maximum(sums.sum(axis=1), 0), totals[self._within] * np.float32(1 / DIRECTIONS))
+        scratch = np.empty((PASSES + 2 * DIRECTIONS) * len(self._columns), np.float32)
+        energy, means = np.empty(DIRECTIONS, np.float32), np.empty_like(self._weights)
+        layout = self._rows, self._columns, self._stride, self._places, self._weights
+        filter_plane(plane, layout, *filter_taps(self._scale), gathered, scratch, energy, means)
+        return GaborResponse(energy, means[self._within])
 
 
 def gabor_energy(plane: Array, mask: Array | None = None, scales: Sequence[int] = SCALES) -> Floats:
@@ -83,8 +77,21 @@ def gabor_energy(plane: Array, mask: Array | None = None, scales: Sequence[int] 
     """
     mask = checked_mask(plane, mask)
     plane = np.require(plane, np.float32, ["C", "W"])
-    return np.array([GaborGrid(mask, scale).respond(plane).energy for scale in scales], dtype=np.float32)
+    grids = (_whole_grid(mask.shape, scale) if mask.all() else GaborGrid(mask, scale) for scale in scales)
+    return np.array([grid.respond(plane).energy for grid in grids], dtype=np.float32)
 
 
-def _safe_stride(inside: Mask, area: int, scale: int) -> int:
-    return max(1, min(_STRIDES[scale], int(np.sqrt(area / _FEWEST_SAMPLES))))
+@lru_cache(maxsize=256)
+def _places(radius: int, stride: int, run: int) -> Array:
+    reach = radius + np.outer(np.arange(radius + 1), [1, -1])
+    return reach % stride * run + reach // stride
+
+
+@lru_cache(maxsize=2 * len(SCALES))
+def _whole_grid(shape: tuple[int, ...], scale: int) -> GaborGrid:
+    return GaborGrid(np.ones(shape, bool), scale)
+
+
+def _safe_stride(area: int, size: int, scale: int) -> int:
+    strides, fewest_samples = _WHOLE_STRIDES if area == size else _MASKED_STRIDES
+    return max(1, min(strides[scale], int(np.sqrt(area / fewest_samples))))

@@ -18,7 +18,8 @@ DIRECTIONS = 8
 
 # A row of taps: the envelope, then its products with the cosine and sine of k·sin(jπ/8)·distance for j = 1…4.
 # Since cos(jπ/8) = sin((4 − j)π/8), the same rows serve the second pass.
-_PASSES = 9
+PASSES = 9
+_SHARE_OF_A_DIRECTION = np.full(1, 1 / DIRECTIONS, np.float32)
 
 
 @cache
@@ -53,7 +54,7 @@ def filter_columns(gathered: Floats, centre: int, taps: Floats, passes: Floats) 
         for distance in range(len(taps)):
             below = load(gathered, (centre + distance) * width + x)
             above = load(gathered, (centre - distance) * width + x)
-            even, odd, tap = below + above, below - above, distance * _PASSES
+            even, odd, tap = below + above, below - above, distance * PASSES
             plain += even * splat(taps, tap)
             cos1 += even * splat(taps, tap + 1)
             sin1 += odd * splat(taps, tap + 2)
@@ -81,7 +82,7 @@ def filter_row(passes: Floats, places: Array, taps: Floats, constants: Floats, m
     for x in range(0, count, LANES):
         blurred = real0 = imaginary0 = real4 = imaginary4 = zeros()
         for distance in range(len(taps)):
-            right, left, tap = x + places[distance, 0], x + places[distance, 1], distance * _PASSES
+            right, left, tap = x + places[distance, 0], x + places[distance, 1], distance * PASSES
             ahead, behind, envelope = load(passes, right), load(passes, left), splat(taps, tap)
             blurred += (ahead + behind) * envelope
             real0 += (ahead + behind) * splat(taps, tap + 7)
@@ -97,7 +98,7 @@ def filter_row(passes: Floats, places: Array, taps: Floats, constants: Floats, m
             cosines, sines = (2 * direction - 1) * width + x, 2 * direction * width + x
             cos_cos = cos_sin = sin_cos = sin_sin = zeros()
             for distance in range(len(taps)):
-                right, left, tap = places[distance, 0], places[distance, 1], distance * _PASSES + 7 - 2 * direction
+                right, left, tap = places[distance, 0], places[distance, 1], distance * PASSES + 7 - 2 * direction
                 cosine, sine = splat(taps, tap), splat(taps, tap + 1)
                 ahead, behind = load(passes, cosines + right), load(passes, cosines + left)
                 cos_cos += (ahead + behind) * cosine
@@ -114,20 +115,26 @@ def filter_row(passes: Floats, places: Array, taps: Floats, constants: Floats, m
 
 @kernel
 def filter_plane(
-    gathered: Floats,
-    stride: int,
-    places: Array,
+    plane: Floats,
+    layout: tuple[Array, Array, int, Array, Floats],
     taps: Floats,
     constants: Floats,
-    weights: Floats,
-    passes: Floats,
-    magnitudes: Floats,
-    sums: Floats,
-    totals: Floats,
+    gathered: Floats,
+    scratch: Floats,
+    energy: Floats,
+    means: Floats,
 ) -> None:
-    """Add weighted magnitudes to `sums` (directions × columns), and write their total over directions to `totals`."""
-    rows, count = weights.shape
-    for row in range(rows):
+    """`energy` gets each direction's weighted sum of magnitudes, and `means` each sample's mean over directions."""
+    rows, columns, stride, places, weights = layout
+    width, count = len(columns), weights.shape[1]
+    passes = scratch[: PASSES * width].reshape(PASSES, width)
+    magnitudes = scratch[PASSES * width :][: DIRECTIONS * count].reshape(DIRECTIONS, count)
+    sums = scratch[-DIRECTIONS * count :]
+    for at in range(len(sums)):
+        sums[at] = 0
+    # The filters ignore a constant. Taking one off makes a flat plane's answer exactly 0.
+    gather(plane, rows, columns, plane[rows[len(rows) // 2], columns[0]], gathered)
+    for row in range(len(weights)):
         filter_columns(gathered, row * stride + len(taps) - 1, taps, passes)
         filter_row(passes, places, taps, constants, magnitudes)
         for x in range(0, count, LANES):
@@ -137,4 +144,9 @@ def filter_plane(
                 magnitude = load(magnitudes, at)
                 store(sums, at, load(sums, at) + weight * magnitude)
                 total += magnitude
-            store(totals, row * count + x, total)
+            store(means, row * count + x, total * splat(_SHARE_OF_A_DIRECTION, 0))
+    for direction in range(DIRECTIONS):
+        whole = 0.0
+        for x in range(count):
+            whole += sums[direction * count + x]
+        energy[direction] = max(whole, 0.0)

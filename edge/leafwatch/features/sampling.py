@@ -5,29 +5,30 @@ from functools import cache
 import numpy as np
 
 from leafwatch.arrays import Array, Floats, Mask
-from leafwatch.jit import kernel
+from leafwatch.jit import REORDER, kernel
+from leafwatch.lanes import whole_lanes
 
 
-def sample_count(length: int, stride: int) -> int:
-    """Samples along a side. The first lies one stride before it, since cubic interpolation needs two on either hand."""
-    return (length - 1) // stride + 4
+def sample_weights(mask: Mask, stride: int) -> tuple[Floats, int]:
+    """Weights whose dot product with the samples is the mean of their cubic interpolation over the mask; and how many
+    of their columns are not padding. The first sample lies one stride before the mask, as the cubic needs two a side.
+    """
+    rows, columns = ((side - 1) // stride + 4 for side in mask.shape)
+    weights = np.zeros((rows, whole_lanes(columns)), np.float32)
+    _spread(np.ascontiguousarray(mask), _cubic_shares(stride), np.zeros((rows, mask.shape[1]), np.float32), weights)
+    return weights, columns
 
 
-def sample_weights(mask: Mask, stride: int) -> Floats:
-    """Weights whose dot product with the samples is the sum of their cubic interpolation over the mask."""
-    weights = mask.astype(np.float32)
-    for _ in range(2):
-        spread = np.zeros((sample_count(len(weights), stride), weights.shape[1]), np.float32)
-        _spread_rows(weights, _cubic_shares(stride), spread)
-        weights = np.ascontiguousarray(spread.T)
-    return weights
+@kernel
+def fill_reflected(indices: Array, first: int, run: int, stride: int, length: int) -> None:
+    """Positions from `first` on, sorted by their remainder modulo the stride, `run` of each remainder.
 
-
-def reflect(positions: Array, length: int) -> Array:
-    """Indices into a side that is mirrored at both ends without repeating its end pixels."""
+    They index a side that is mirrored at both ends without repeating its end pixels.
+    """
     period = max(2 * length - 2, 1)
-    positions = positions % period
-    return np.minimum(positions, period - positions).astype(np.uint32)
+    for at in range(len(indices)):
+        position = (first + at % run * stride + at // run) % period
+        indices[at] = min(position, period - position)
 
 
 @cache
@@ -43,13 +44,23 @@ def _cubic_shares(stride: int) -> Floats:
     return (np.stack(shares, axis=1) / 6).astype(np.float32)
 
 
-@kernel(fastmath={"contract"})
-def _spread_rows(values: Floats, shares: Floats, spread: Floats) -> None:
-    stride = len(shares)
-    for y in range(len(values)):
-        source = values[y]
+@kernel(fastmath=REORDER)
+def _spread(mask: Mask, shares: Floats, spread: Floats, weights: Floats) -> None:
+    """Down the columns into `spread`, and then along its rows."""
+    stride, area = len(shares), 0
+    for y in range(len(mask)):
+        source = mask[y]
+        for x in range(len(source)):
+            area += source[x]
         for neighbour in range(4):
             share, target = shares[y % stride, neighbour], spread[y // stride + neighbour]
-            if share != 0:
-                for x in range(len(source)):
-                    target[x] += share * source[x]
+            for x in range(len(source)):
+                target[x] += share * np.float32(source[x])
+    scale = np.float32(1 / max(area, 1))
+    for row in range(len(spread)):
+        for phase in range(stride):
+            values = spread[row, phase::stride]
+            for neighbour in range(4):
+                share, sums = shares[phase, neighbour] * scale, weights[row, neighbour:]
+                for sample in range(len(values)):
+                    sums[sample] += share * values[sample]

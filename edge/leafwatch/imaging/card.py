@@ -11,6 +11,7 @@ import numpy as np
 
 from leafwatch.arrays import Array, Floats, Image, Mask
 from leafwatch.imaging.regions import SQUARE, largest_region, middle
+from leafwatch.jit import kernel
 
 _RING = 3  # pixels of the photo's edge that the card is learnt from
 _MAX_CARD_TINT_SPREAD = 0.05  # paper and cloth stay under 0.04, soil and foliage over 0.06
@@ -59,21 +60,36 @@ def outline_on_card(view: Image, colour: Floats, card: Card) -> Mask:
 
 def _sure_pixels(colour: Floats, card: Card) -> Array:
     terms, _ = _surface_terms(*colour.shape[:2])
-    light, red, yellow = cv2.split(cv2.blur(colour - (terms @ card.surface).reshape(colour.shape), (3, 3)))
-    leafward_red, leafward_yellow = red, yellow
-    if card.surface[0, 2] < 0.3:  # on all but a yellow or brown card, darker and more purple means shade
-        shaded = light < -0.15
-        leafward_red = np.where(shaded, np.minimum(red, 0.3 * red), red)
-        leafward_yellow = np.where(shaded, np.maximum(yellow, 0.3 * yellow), yellow)
-    tint = np.maximum(cv2.magnitude(1.5 * leafward_red, leafward_yellow), 0.5 * (light - 0.3))
-    floor = max(0.07, 4 * card.tint_spread)
-    sample = tint[::2, ::2]
-    typical = middle(sample[sample > floor]) if sample.max() > floor else floor
-    leaf = (tint > max(floor, 0.55 * typical)) & ((np.abs(light) > 0.25) | (tint > 0.3) | (red < -0.1))
-    lit = (tint < max(0.6 * floor, 0.25 * typical)) & (light > -max(0.3, 4 * card.light_spread))
-    shade = (tint < 0.2 * typical) & (red < 0.03)
+    against_card = cv2.blur(colour - (terms @ card.surface).reshape(colour.shape), (3, 3)).reshape(-1, 3)
+    tint = np.empty(len(against_card), np.float32)
+    _measure_tint(against_card, bool(card.surface[0, 2] < 0.3), tint)
+    floor, sample = max(0.07, 4 * card.tint_spread), tint.reshape(colour.shape[:2])[::2, ::2]
+    typical = middle(tinted) if len(tinted := sample[sample > floor]) else floor
+    marks = np.empty((3, len(tint)), np.bool_)
+    _mark(against_card, tint, floor, typical, max(0.3, 4 * card.light_spread), marks)
+    leaf, lit, shade = marks.reshape(3, *colour.shape[:2])
     sure_card = cv2.erode(lit.view(np.uint8), SQUARE) | cv2.erode(shade.view(np.uint8), SQUARE, iterations=2)
     return (_CARD * sure_card + _LEAF * cv2.erode(leaf.view(np.uint8), SQUARE)).astype(np.int32)
+
+
+@kernel
+def _measure_tint(against_card: Floats, shade_is_purple: bool, tint: Floats) -> None:
+    """On all but a yellow or brown card, darker and more purple means shade."""
+    for at in range(len(tint)):
+        light, red, yellow = against_card[at, 0], against_card[at, 1], against_card[at, 2]
+        if shade_is_purple and light < -0.15:
+            red, yellow = min(red, 0.3 * red), max(yellow, 0.3 * yellow)
+        tint[at] = max(np.sqrt(2.25 * red * red + yellow * yellow), 0.5 * (light - 0.3))
+
+
+@kernel
+def _mark(against_card: Floats, tint: Floats, floor: float, typical: float, darkest: float, marks: Mask) -> None:
+    """What is surely leaf, surely lit card, and surely card in shade."""
+    for at in range(len(tint)):
+        light, red, own = against_card[at, 0], against_card[at, 1], tint[at]
+        marks[0, at] = (own > max(floor, 0.55 * typical)) & ((abs(light) > 0.25) | (own > 0.3) | (red < -0.1))
+        marks[1, at] = (own < max(0.6 * floor, 0.25 * typical)) & (light > -darkest)
+        marks[2, at] = (own < 0.2 * typical) & (red < 0.03)
 
 
 @lru_cache(maxsize=8)

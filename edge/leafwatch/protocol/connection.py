@@ -116,6 +116,7 @@ class Connection(paho.Client):
     def release(self) -> None:
         """Close the socket without a goodbye, and undo the cycles that would keep paho's own sockets open."""
         self.on_connect = self.on_subscribe = self.on_disconnect = self.on_message = self.on_publish = None
+        self._report = lambda _: None
         if link := self.socket():
             link.close()
 

@@ -13,6 +13,7 @@ from leafwatch.training.learners.tuning import standard_scaling
 
 _WRONG_ANSWERS = 0.03  # the share aimed at
 _CONFIDENCE_RANGE = (0.6, 0.97)
+_CONFIDENCE_WHERE_ALL_ARE_SAFE = 0.75
 _AXES_IN_ALL, _FEWEST_AXES = 400, 12
 _SHRINKAGE = 0.2
 # Shares of ordinary photos given up, to catch what was not taught. Calling a disease healthy is worst.
@@ -51,6 +52,8 @@ def fit_calibration(gain: float, scores: Array, labels: Array) -> Calibration:
     counted, expected = np.cumsum((scores.argmax(axis=1) != labels)[order]), np.cumsum(1 - confidence[order])
     safe = np.flatnonzero((counted + expected) / 2 <= _WRONG_ANSWERS * np.arange(1, len(order) + 1))
     threshold = confidence[order[safe[-1]]] if len(safe) else 1.0
+    if len(safe) and safe[-1] == len(order) - 1:  # all were safe, which is no reason to demand as much of the next
+        threshold = min(threshold, _CONFIDENCE_WHERE_ALL_ARE_SAFE)
     return Calibration(gain=gain, threshold=float(np.clip(threshold, *_CONFIDENCE_RANGE)))
 
 

@@ -9,12 +9,20 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from leafwatch.arrays import Array, Floats, Image, Mask
+from leafwatch.classifiers import BoostedTrees
 from leafwatch.errors import DataError, PhotoError, UnusablePhoto
 from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.imaging.quality import passed_gate
 from leafwatch.imaging.tissue import RED, tissue_of
 from leafwatch.inference.default.framing import LeafCrop
-from leafwatch.inference.default.lesions import LostGreen, TaughtLesions, half_size_mask, pixel_features
+from leafwatch.inference.default.lesions import (
+    SCREEN_FEATURES,
+    LostGreen,
+    PixelTrees,
+    TaughtLesions,
+    half_size_mask,
+    pixel_features,
+)
 from leafwatch.training.copies import relight
 from leafwatch.training.export import export_boosting
 from leafwatch.training.labelled import Example, MaskedPhoto
@@ -23,8 +31,8 @@ from leafwatch.workers import Progress, map_in_threads
 _GREEN_SAMPLE = 60  # photos
 _TYPICAL_REDNESS = -0.35
 _MOST_MASKS = 1000
-_PIXELS = 500_000
-_TREES, _LEAVES = 60, 16
+_PIXELS, _FEWEST_PIXELS = 500_000, 100
+_MISSED_BY_SCREEN = 0.02  # most of these lie beside a pixel that passes
 _log = logging.getLogger(__name__)
 
 
@@ -70,16 +78,29 @@ def fit_trees(masked: Sequence[MaskedPhoto], progress: Progress | None = None) -
     samples = [
         one for pair in map_in_threads(sample, list(enumerate(masked)), progress, "Reading masks") for one in pair
     ]
-    if not any(one.lesion.any() for one in samples) or all(one.lesion.all() for one in samples):
+    if (
+        min(sum(int(np.count_nonzero(one.lesion == side)) for one in samples) for side in (True, False))
+        < _FEWEST_PIXELS
+    ):
         raise DataError("the masks teach nothing: paint lesions red and the rest green or black, or white on black")
     features, lesion = (np.concatenate(arrays) for arrays in zip(*samples, strict=True))
+    rough = _boost(features[::3, :SCREEN_FEATURES], lesion[::3], trees=8, leaves=8, rate=0.4)
+    scores = rough.scores(features[:, :SCREEN_FEATURES])[:, 1]
+    screen = PixelTrees(trees=rough, threshold=float(np.quantile(scores[lesion], _MISSED_BY_SCREEN)) - 1e-4)
+    # The judge also meets the neighbours of the pixels that pass, so it learns from some of the others.
+    shown = (scores > screen.threshold) | (np.arange(len(scores)) % 10 == 0)
+    trees = _boost(features[shown], lesion[shown], trees=80, leaves=16, rate=0.15)
+    # The threshold at which the lesions found cover as much as those painted.
+    threshold = np.quantile(trees.scores(features[shown])[:, 1], max(0, 1 - lesion.sum() / shown.sum()))
+    return TaughtLesions(screen=screen, judge=PixelTrees(trees=trees, threshold=float(threshold)))
+
+
+def _boost(features: Floats, lesion: Mask, *, trees: int, leaves: int, rate: float) -> BoostedTrees:
     boost = HistGradientBoostingClassifier(
-        learning_rate=0.2, max_iter=_TREES, max_leaf_nodes=_LEAVES, l2_regularization=10, early_stopping=False,
+        learning_rate=rate, max_iter=trees, max_leaf_nodes=leaves, l2_regularization=10, early_stopping=False,
         max_features=0.4, random_state=0,
     )  # fmt: skip
-    trees = export_boosting(boost.fit(features, lesion))
-    # The threshold at which the lesions found cover as much as those painted.
-    return TaughtLesions(trees=trees, threshold=float(np.quantile(trees.scores(features)[:, 1], 1 - lesion.mean())))
+    return export_boosting(boost.fit(features, lesion))
 
 
 def read_lesions(mask: Image, shape: tuple[int, ...]) -> Floats:

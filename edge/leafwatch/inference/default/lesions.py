@@ -10,11 +10,13 @@ from pydantic import Field, model_validator
 from leafwatch.arrays import Array, Floats, Mask
 from leafwatch.classifiers import BoostedTrees
 from leafwatch.imaging.leaf import Leaf
-from leafwatch.imaging.surroundings import COLOUR, DEPTH, PLANES, surroundings_of
+from leafwatch.imaging.regions import SQUARE
+from leafwatch.imaging.surroundings import BROAD_GRAIN, COLOUR, DEPTH, PLANES, surroundings_of
 from leafwatch.imaging.tissue import RED, YELLOW, tissue_of
 from leafwatch.parts import Part, require
 
 PIXEL_FEATURES = PLANES + 7
+SCREEN_FEATURES = BROAD_GRAIN  # the first of those
 
 _NEARBY = (21, 21)
 _CLOSING = np.ones((9, 9), np.uint8)
@@ -52,21 +54,40 @@ class LostGreen(LesionFinder):
         return np.maximum(lost - drift - limit, dead)
 
 
-class TaughtLesions(LesionFinder):
-    kind: ClassVar[str] = "taught-lesions"
+class PixelTrees(Part):
+    kind: ClassVar[str] = "pixel-trees"
 
     trees: BoostedTrees
     threshold: float
 
+    def evidence(self, rows: Floats) -> Floats:
+        return self.trees.scores(rows)[:, 1] - np.float32(self.threshold)
+
+
+class TaughtLesions(LesionFinder):
+    """A few trees screen every fourth pixel, and the many look only around those that pass."""
+
+    kind: ClassVar[str] = "taught-lesions"
+
+    screen: PixelTrees
+    judge: PixelTrees
+
     @model_validator(mode="after")
     def _check(self) -> Self:
-        require((self.trees.feature_count, self.trees.class_count) == (PIXEL_FEATURES, 2), "wrong trees")
+        shapes = [(one.trees.feature_count, one.trees.class_count) for one in (self.screen, self.judge)]
+        require(shapes == [(SCREEN_FEATURES, 2), (PIXEL_FEATURES, 2)], "wrong trees")
         return self
 
     def evidence(self, leaf: Leaf) -> Floats:
-        places = np.flatnonzero(half_size_mask(leaf))
-        evidence = np.full((leaf.mask.shape[0] // 2, leaf.mask.shape[1] // 2), -2, np.float32)
-        evidence.ravel()[places] = self.trees.scores(pixel_features(leaf, places))[:, 1] - self.threshold
+        planes, inside = leaf.shared(surroundings_of), half_size_mask(leaf)
+        sparse = cv2.transpose(planes[:SCREEN_FEATURES, ::2, ::2].reshape(SCREEN_FEATURES, -1))
+        passed = (self.screen.evidence(sparse) > 0).reshape(len(inside) // 2, -1) & inside[::2, ::2]
+        marks = np.zeros(inside.shape, np.uint8)
+        marks[::2, ::2] = passed
+        places = np.flatnonzero(cv2.dilate(marks, SQUARE).view(np.bool_) & inside)
+        evidence = np.full(inside.shape, -3, np.float32)
+        if len(places):
+            evidence.ravel()[places] = self.judge.evidence(pixel_features(leaf, places))
         return evidence
 
 

@@ -18,6 +18,7 @@ from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.extractor import Framing
 
 _LEAST_SHARE = 0.002
+_GREEN_HUE = 85
 
 
 class WholeFrame(Framing):
@@ -38,7 +39,10 @@ class OtsuLeaf(Framing):
     def frame(self, bgr: Image) -> Leaf:
         scale = self.side / max(bgr.shape[:2])
         resized = cv2.resize(bgr, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
-        return _leaf(bgr, resized, otsu_mask(colour_plane(resized, self.plane)))
+        plane = colour_plane(resized, self.plane)
+        if self.plane == "H":  # a circle, on which a pinkish white card lies at both ends; so, its distance from green
+            plane = np.abs((plane - _GREEN_HUE + 128) % 256 - 128)
+        return _leaf(bgr, resized, otsu_mask(plane))
 
 
 class MixtureLeaf(Framing):
