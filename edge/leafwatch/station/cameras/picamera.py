@@ -141,13 +141,15 @@ def _to_bgr(pixels: Array, stream: dict[str, Any]) -> Image:
             return np.ascontiguousarray(pixels[..., :3])
         case "BGR888" | "XBGR8888":
             return np.ascontiguousarray(pixels[..., 2::-1])
-        case "YUV420":
-            return _from_yuv(pixels, stream["size"][0])
+        case "YUV420" | "NV12":
+            return _from_yuv(pixels, stream["size"][0], interleaved=stream["format"] == "NV12")
     raise CameraError(f"the camera offers only the pixel format {stream['format']}")
 
 
-def _from_yuv(pixels: Array, width: int) -> Image:
+def _from_yuv(pixels: Array, width: int, *, interleaved: bool) -> Image:
     """Rows keep their padding, and a still's values span the full range, unlike those of OpenCV's I420."""
     height, stride = 2 * len(pixels) // 3, pixels.shape[1]
-    blue, red = (cv2.resize(plane, (stride, height)) for plane in pixels[height:].reshape(2, height // 2, stride // 2))
+    chroma = pixels[height:]
+    planes = cv2.split(chroma.reshape(height // 2, -1, 2)) if interleaved else chroma.reshape(2, height // 2, -1)
+    blue, red = (cv2.resize(plane, (stride, height)) for plane in planes)
     return np.ascontiguousarray(cv2.cvtColor(cv2.merge([pixels[:height], red, blue]), cv2.COLOR_YCrCb2BGR)[:, :width])

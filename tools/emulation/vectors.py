@@ -1,0 +1,47 @@
+"""Checks in the generated code that the hot loops do float32 arithmetic in vector registers: NEON, or AVX on x86."""
+
+import platform
+import re
+import sys
+
+import numba
+
+from leafwatch.classifiers import basis, trees
+from leafwatch.features import gabor_energy, gabor_filter, moments
+from leafwatch.imaging import surroundings, tissue
+from leafwatch.inference import load_model, projection
+from leafwatch.inference.default import covariance
+
+HOT = {
+    gabor_filter: ("filter_plane",),
+    moments: ("_add_products",),
+    covariance: ("_sample", "_attend"),
+    tissue: ("_split",),
+    surroundings: ("_slopes", "_ridges"),
+    projection: ("_project",),
+    basis: ("_compare",),
+    trees: ("_sweep",),
+}
+VECTOR_ARITHMETIC = {
+    "aarch64": r"^\s*f(?:mla|mul|add|sub|div|sqrt|cm\w+)\s+v\d+\.4s",
+    "x86_64": r"^\s*v(?:fmadd\d+|mul|add|sub|div|sqrt|cmp\w*)ps\s.*%[yz]mm",
+}
+
+if __name__ == "__main__":
+    model = load_model("starter:coffee")
+    model.self_test()
+    gabor_energy(model.probes[0].bgr[..., 0])
+    counts = []
+    for module, names in HOT.items():
+        for name in names:
+            used = getattr(module, name)
+            # Code from the cache cannot be read back, so it is compiled once more.
+            options = {key: value for key, value in used.targetoptions.items() if key != "nopython"}
+            fresh = numba.njit(used.signatures[:1], **options)(used.py_func)
+            code = fresh.inspect_asm(fresh.signatures[0])
+            counts.append(len(re.findall(VECTOR_ARITHMETIC[platform.machine()], code, re.MULTILINE)))
+            print(
+                f"{module.__name__}.{name}: {counts[-1]} float32 vector instructions on {platform.machine()}",
+                flush=True,
+            )
+    sys.exit(min(counts) == 0)
