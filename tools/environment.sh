@@ -1,5 +1,8 @@
 # Shared by tools/check and tools/demo, which run from the top of the clone.
 
+# Packages are compiled as they are first used. With this set, that would happen at every start.
+unset PYTHONDONTWRITEBYTECODE
+
 # Prints the path of a Python of this version, such as 3.13, if there is one.
 find_python() {
   local candidate

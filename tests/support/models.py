@@ -11,7 +11,7 @@ import pytest
 from leafwatch.imaging.photos import encode_jpeg
 from leafwatch.inference import load_model, parse_model, save_model
 from leafwatch.inference.container import pack
-from leafwatch.simulation.leaves import draw_leaf, write_drawn_set
+from leafwatch.simulation.leaves import CONDITIONS, draw_leaf, write_drawn_set
 
 
 def leafwatch(*arguments, code=0, **options):
@@ -25,7 +25,8 @@ def leafwatch(*arguments, code=0, **options):
 
 @cache
 def leaf_jpeg(seed, condition="rust"):
-    return encode_jpeg(draw_leaf(10_000 + seed, condition, 14).bgr)
+    """Seeds under 12 are leaves of `drawn_set`, on another day. A model doubts a few new leaves, but not these."""
+    return encode_jpeg(draw_leaf((CONDITIONS.index(condition) << 24) + seed, condition, 14).bgr)
 
 
 def variant(model_file, target, **changes):

@@ -42,7 +42,7 @@ def test_the_report_finds_what_is_wrong_with_the_photos(drawn_set, tmp_path):
     for path in (folder / "<b>叶斑").iterdir():
         bgr = cv2.imread(str(path))
         cv2.imwrite(str(path), (bgr * np.array([1, 0.9, 0.8])).astype(np.uint8))
-    (folder / "healthy/wrong.jpg").write_bytes(leaf_jpeg(1, "rust"))
+    (folder / "healthy/wrong.jpg").write_bytes(leaf_jpeg(50, "rust"))
     (folder / "rust/cut.jpg").write_bytes(leaf_jpeg(2)[:3000])
     cv2.imwrite(str(folder / "rust/turned.png"), np.rot90(cv2.imread(str(folder / "rust/rust-003.jpg"))))
 
@@ -75,7 +75,7 @@ def test_masks_teach_where_lesions_are(tmp_path, painted):
         cv2.imwrite(str(masked[-1].path), drawn.bgr)
         cv2.imwrite(str(masked[-1].mask), 255 * np.dstack(planes).astype(np.uint8))
     gauge = LeafCrop(lesions=fit_trees(masked))
-    assert measure_severity(gauge.frame(decode_photo(leaf_jpeg(0, "leaf spot"))))[0] == pytest.approx(14, abs=1)
+    assert measure_severity(gauge.frame(decode_photo(leaf_jpeg(50, "leaf spot"))))[0] == pytest.approx(14, abs=1)
 
 
 def test_train_says_what_to_add(drawn_set):

@@ -73,7 +73,7 @@ for _ in range(2):
     print(f"took a preview and a photo, in {[camera._streams[name]['format'] for name in ('lores', 'main')]}")
 
     # With every buffer held, frames stop and nothing says so, as when the cable is pulled.
-    held = [camera._camera.capture_request(wait=5) for _ in range(2)]
+    held = [camera._camera.capture_request(wait=5) for _ in range(camera._camera.libcamera_config.at(0).buffer_count)]
     expect_failure("sends no frames", camera.capture)
     for request in held:
         request.release()
