@@ -186,7 +186,7 @@ def test_systemd_hears_ready_without_a_broker_and_the_watchdog_only_while_the_lo
         stuck = station.folder / "stuck"
         station.start(
             "import time; from leafwatch.inference import Model\n"
-            f"Model.examine = lambda *_: (open({str(stuck)!r}, 'w'), time.sleep(999))"
+            f"Model.examine = lambda _, bgr: len(bgr) > 400 and (open({str(stuck)!r}, 'w'), time.sleep(999))"
         )
         assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
         station.show()

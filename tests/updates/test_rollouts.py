@@ -82,10 +82,11 @@ def test_a_download_resumes_after_a_dropped_link_and_a_restart(farm):
     assert farm.model_in_use() == farm.new
 
 
-def test_kill_9_at_every_step_of_download_and_switch(farm):
+def test_kill_9_at_every_step_of_download_and_switch(farm, soak):
     farm.send(farm.manifest().sign(farm.key))
     deaths = 0
-    for step in range(1, 100):
+    # Just after one rename, the disk is as it is just before the next, but for a draft.
+    for step in range(1, 100, 1 if soak else 2):
         farm.subscriber.messages.clear()
         farm.station = farm.add_station("north-1").start(DIE_AT_STEP.format(step=step))
         topic = farm.station.topic("update")
@@ -101,7 +102,7 @@ def test_kill_9_at_every_step_of_download_and_switch(farm):
         farm.wait_for_state("probation", model=farm.new, previous=farm.old)
         assert farm.model_in_use() == farm.new
         farm.station.kill()
-    assert deaths >= 12
+    assert deaths >= 8
 
 
 def test_a_model_that_raises_on_probation_is_rolled_back_and_not_tried_again(farm):

@@ -65,6 +65,8 @@ def update_alerts(connection: Connection, now: float, *, listening: bool = True)
                 alerts.update().where(alerts.c.id == alert.id).values(told=now, acknowledged=None, **worse)
             )
             _queue_notices(connection, alert.id, now)
+        elif finding.body != alert.body:  # the page keeps up, and nobody is disturbed
+            connection.execute(alerts.update().where(alerts.c.id == alert.id).values(body=finding.body))
     for subject, alert in still_open.items():
         if subject not in found and not (lingering(subject) if alert.kind == "outbreak" else not listening):
             connection.execute(alerts.update().where(alerts.c.id == alert.id).values(ended=now))

@@ -17,6 +17,7 @@ from leafwatch.inference.model import Examination, examine_without_model
 from leafwatch.inference.overlay import draw_overlay
 from leafwatch.protocol.observation import MAX_TEXT_LENGTH, Observation
 from leafwatch.protocol.status import Health, StationStatus
+from leafwatch.simulation.leaves import draw_leaf
 from leafwatch.station import device, systemd
 from leafwatch.station.cameras.feed import Capture
 from leafwatch.station.cameras.opening import open_feed
@@ -31,6 +32,7 @@ from leafwatch.station.uplink.uplink import Uplink
 Result = TypeVar("Result")
 
 _UPLINK_SILENCE_SECONDS = 60
+_WARM_UP_SIZE = (224, 168)
 _ROOM_TO_MAKE = 2**20
 _LOW_DISK_BYTES = 100 * 2**20
 _log = logging.getLogger(__name__)
@@ -83,6 +85,7 @@ class Station:
             self._uplink.start()
             self._parts.callback(self._uplink.stop)
             systemd.notify("READY=1")
+            self._warm_up()
             while not self._stopping:
                 self._turn()
             systemd.notify("STOPPING=1")
@@ -91,6 +94,12 @@ class Station:
     def stop(self) -> None:
         """Safe from any thread, and from a signal handler."""
         self._stopping = True
+
+    def _warm_up(self) -> None:
+        """A photo is blamed when the station stops while working on it, so the slow first run is on a drawing."""
+        bgr, model = draw_leaf(0, "rust", size=_WARM_UP_SIZE).bgr, self._updater.model
+        with suppress(Exception), self._updater.on_probation():  # a real photo will show the fault
+            draw_overlay(bgr, model.examine(bgr) if model else examine_without_model(bgr))
 
     def _turn(self) -> None:
         self._wake.clear()

@@ -25,7 +25,8 @@ class UpdateRecord(Message):
     active: ModelId | None = None  # None: the model of the settings file
     previous: ModelId | None = None
     probation: int = 0  # photos that the active model has yet to get through
-    strikes: int = 0  # steps with a new model that were begun and never finished
+    strikes: int = 0  # diagnoses by it that were begun and never finished
+    tests: int = 0  # the same, for tests of the release's model
     failed: tuple[ModelId, ...] = ()
 
 

@@ -83,13 +83,14 @@ class Updater:
         if not self._shelf.record.probation:
             yield
             return
-        self._try_to_record(strikes=self._shelf.record.strikes + 1)
+        strikes = self._shelf.record.strikes
+        self._try_to_record(strikes=strikes + 1)  # beforehand, since a process that crashes writes nothing
         try:
             yield
         except Exception as error:
             self._roll_back(f"it failed on a photo: {type(error).__name__}: {error}")
             raise
-        self._try_to_record(strikes=0)
+        self._try_to_record(strikes=strikes)
 
     def count_photo(self) -> None:
         """The model got through a photo that showed a leaf."""
@@ -130,9 +131,7 @@ class Updater:
             self._faults.note("message", f"a release was refused: {refusal}")
             return
         try:
-            self._shelf.change(
-                release=release, fingerprint=name, state="downloading", reason=None, trial=None, strikes=0
-            )
+            self._shelf.change(release=release, fingerprint=name, state="downloading", reason=None, trial=None, tests=0)
         except OSError as error:
             self._unrecorded = signed
             self._rejected = Rejection(
@@ -162,7 +161,7 @@ class Updater:
             self._finish(state="probation" if record.probation else "active", active=self.model.id)
         elif release.model in record.failed and not release.force:
             raise ReleaseRefused("it failed on this station before; --force tries it again")
-        elif record.strikes >= MAX_STRIKES:
+        elif record.tests >= MAX_STRIKES:
             self._shelf.change(failed=self._failures_with(release.model))
             raise ReleaseRefused(f"the station stopped {MAX_STRIKES} times while testing it")
         elif not release.file:
@@ -176,7 +175,7 @@ class Updater:
                 self._last_chunk, self._retry_at = time.monotonic(), time.monotonic() + _RETRY_SECONDS
 
     def _test_and_switch(self, release: Release, packed: bytes) -> None:
-        self._shelf.change(state="testing", strikes=self._shelf.record.strikes + 1)
+        self._shelf.change(state="testing", tests=self._shelf.record.tests + 1)
         self._stall, self.report = None, self._report()
         try:
             candidate = parse_model(packed)
@@ -188,7 +187,7 @@ class Updater:
             raise
         except Exception as error:
             raise ModelError(f"it failed its test: {type(error).__name__}: {error}") from error
-        self._shelf.change(trial=trial, strikes=0)
+        self._shelf.change(trial=trial, tests=0)
         fault = None if release.force else objection(candidate, self.model, trial)
         if release.trial:
             self._finish(state="tried", reason=fault and f"{trial}. It would be refused: {fault}")
@@ -200,7 +199,9 @@ class Updater:
         if self.model and not self._shelf.record.active:  # the file that the settings name may be overwritten
             self._shelf.put(self.model.id, pack(self.model))
         probation = self._settings.updates.probation_photos
-        self._finish(candidate, state="probation", active=candidate.id, previous=previous, probation=probation)
+        self._finish(
+            candidate, state="probation", active=candidate.id, previous=previous, probation=probation, strikes=0
+        )
 
     def _return_to(self, model_id: str) -> None:
         if model_id != self._shelf.record.previous:
@@ -208,7 +209,7 @@ class Updater:
         self._finish(self._shelf.load(model_id), state="active", active=model_id, previous=None, probation=0)
 
     def _finish(self, model: Model | None = None, /, **changes: Any) -> None:
-        self._shelf.change(strikes=0, **changes)
+        self._shelf.change(tests=0, **changes)
         if model:
             self.model = model
             _log.info("Now using model %s", model.id)

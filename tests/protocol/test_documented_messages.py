@@ -1,0 +1,26 @@
+import json
+import re
+
+import jsonschema
+
+from leafwatch.protocol.observation import Observation, Pictures
+from leafwatch.protocol.requests import Command, Receipt
+from leafwatch.protocol.status import StationStatus
+from leafwatch.protocol.update import UpdateReport
+from tests.support.needs import ROOT
+
+IN_ORDER = {
+    "observation": Observation,
+    "status": StationStatus,
+    "pictures": Pictures,
+    "command": Command,
+    "receipt": Receipt,
+    "update": UpdateReport,
+}
+
+
+def test_the_manual_s_examples_are_real_messages():
+    examples = re.findall(r"```json\n(.*?)```", (ROOT / "docs/mqtt.md").read_text(), re.DOTALL)
+    for (name, kind), example in zip(IN_ORDER.items(), examples, strict=True):
+        jsonschema.validate(json.loads(example), json.loads((ROOT / f"docs/schemas/{name}.json").read_text()))
+        assert json.loads(example).items() <= json.loads(kind.decode(example.encode()).encode()).items()
