@@ -103,9 +103,8 @@ def race_gabor(photos: Sequence[np.ndarray]) -> None:
     began = time.perf_counter()
     for k in np.pi / 2 / np.sqrt(2) ** np.arange(5):
         gabor(inputs[0][0], k / (2 * np.pi), 0, sigma_x=np.pi / k, sigma_y=np.pi / k, mode="mirror")
-    print(
-        f"  scikit-image: 32 times one direction of one plane is {32_000 * (time.perf_counter() - began):.0f} ms (not compared)"
-    )
+    estimate = 32_000 * (time.perf_counter() - began)
+    print(f"  scikit-image, as 32 times one direction of one plane: {estimate:.0f} ms (results not compared)")
     # For each tap: 2 additions and 9 multiply-adds down a column; 18 and 17 along a row.
     grids = [GaborGrid(np.ones((256, 256), bool), scale) for scale in SCALES]
     steps = sum(

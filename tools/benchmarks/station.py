@@ -41,16 +41,12 @@ if __name__ == "__main__":
 
         for cache in ("cold", "warm"):
             station, seconds = run(cache, 1)
-            print(
-                f"Start to first observation, {cache} cache: {seconds:.1f} s, peak {peak_megabytes(station.process.pid)}"
-            )
+            print(f"First observation, {cache} cache: {seconds:.1f} s, peak {peak_megabytes(station.process.pid)}")
             station.stop()
 
         station, _ = run("busy", FRAMES, camera=CAMERA, trigger=BUSY)
         (child,) = psutil.Process(station.process.pid).children()
-        print(
-            f"{FRAMES} bursts of 2304×1296: peak {peak_megabytes(station.process.pid)}, child {peak_megabytes(child.pid)}"
-        )
+        print(f"{FRAMES} bursts: peak {peak_megabytes(station.process.pid)}, child {peak_megabytes(child.pid)}")
         station.stop()
 
         for name, tables in (("camera", {"camera": CAMERA}), ("folder", {})):
