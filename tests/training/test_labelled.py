@@ -36,7 +36,7 @@ def test_a_folder_and_its_zip_file(folder):
         "path,label\nrust/a 1.jpg,rust\n叶斑/叶.JPG,叶斑",
         "\ufeffPath;Label;;\r\nrust\\a 1.jpg;rust;;\r\n;;;\r\n\r\n叶斑\\叶.JPG; 叶斑 ;;\r\n",
         'sep=;\n"label";"path"\n"rust";"rust/a 1.jpg"\n"叶斑";"叶斑/叶.JPG"\n',
-        "path\tlabel\rrust/a 1.jpg\trust\r叶斑/叶.JPG\t叶斑\rrust/a 1.jpg\tRust\r",
+        "path\tlabel\rrust/a 1.jpg\trust\r叶斑/叶.JPG\t叶斑\rrust/a 1.jpg\t\uff32ust.\r",
     ],
 )
 def test_tables_as_spreadsheets_save_them(folder, text):

@@ -1,6 +1,7 @@
 """The `leafwatch` command."""
 
 import importlib
+import io
 import logging
 import os
 import pkgutil
@@ -46,6 +47,8 @@ def main() -> None:
     # Work is spread by photo. Threads inside numpy would only take the cores from each other, and keep a Pi awake.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OPENCV_FOR_THREADS_NUM", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a class's name may not exist in the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s")
     try:
         build_app()(prog_name="leafwatch")

@@ -67,11 +67,11 @@ class Season(Section):
             return 0.0
         return float(np.interp(self.hour(seconds), (0, 4, FOG_LIFTS - 0.5, FOG_LIFTS), (0, 0.95, 0.95, 0)))
 
-    def view(self, seconds: float, width: int = SIZE[0], lamp: bool = False) -> Image:
+    def view(self, seconds: float, width: int = SIZE[0]) -> Image:
         leaf = _drawing(self._leaf_seed(seconds), self.condition(seconds), self.lesion_percent(seconds), width)
         picture = self._sway(leaf, seconds)
         if self.seconds_per_day:
-            picture = self._light(picture, seconds, lamp)
+            picture = self._light(picture, seconds)
         return cv2.add(
             picture, _sensor_noise(picture.shape)[int(seconds * 1000) % 61 :][: len(picture)], dtype=cv2.CV_8U
         )
@@ -96,8 +96,8 @@ class Season(Section):
         move[0, 2] += 0.01 * width * swing
         return cv2.warpAffine(leaf, move, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
-    def _light(self, picture: Image, seconds: float, lamp: bool) -> Image:
-        lux = self.lux(seconds) + 2000 * lamp
+    def _light(self, picture: Image, seconds: float) -> Image:
+        lux = self.lux(seconds)
         exposure = min(1.0, lux / _DIM_LUX)
         warmth = 0.06 * (1 - min(1.0, lux / 10_000))
         tint = np.array([1 - warmth, 1, 1 + warmth], np.float32)

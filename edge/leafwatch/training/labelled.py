@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import tempfile
+import unicodedata
 import zipfile
 import zlib
 from collections import Counter
@@ -35,8 +36,8 @@ class MaskedPhoto:
 
 
 def class_key(label: str) -> str:
-    """Equal for two spellings of one class, such as `Leaf spot` and `leaf_spot`."""
-    return tidy(label.replace("_", " ")).casefold()
+    """Equal for two spellings of one class, such as `Leaf spot.` and `leaf_spot`, also in full-width letters."""
+    return tidy(unicodedata.normalize("NFKC", label).replace("_", " ")).rstrip(".。").casefold()
 
 
 def read_labelled(data: Path, label_column: str = "label") -> list[Example]:
@@ -109,7 +110,7 @@ def _read_table(table: Path, label_column: str) -> list[Example]:
     rows = read_sheet(table, ("path", label_column), ("group",))
     examples: dict[str, Example] = {}
     for row, path in zip(rows, _locate(table, rows, "path"), strict=True):
-        example = Example(path, tidy(row.cells[label_column]), tidy(row.cells.get("group", "")) or None)
+        example = Example(path, tidy(row.cells[label_column]), class_key(row.cells.get("group", "")) or None)
         first = examples.setdefault(os.path.normpath(path), example)
         if class_key(first.label) != class_key(example.label):
             raise DataError(f"{row.place}: {path.name} is {example.label} here and {first.label} above; keep one")

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from leafwatch.settings import LocalPath, Section
 from leafwatch.simulation.season import Season
@@ -22,7 +22,9 @@ _ONLY_FOR = {
 
 
 class CameraSettings(Section):
-    source: Source = Field(description="`folder`, `picamera2`, `usb` or `simulated`")
+    source: Annotated[Source, BeforeValidator(lambda name: str(name).lower())] = Field(
+        description="`folder`, `picamera2`, `usb` or `simulated`"
+    )
     path: LocalPath | None = Field(default=None, description="The folder to watch, with its sub-folders")
     device: Annotated[int, Field(ge=0)] | str = Field(default=0, description="The camera's number, or a USB one's path")
     size: tuple[Side, Side] | None = Field(default=None, description="Width and height of a photo")
