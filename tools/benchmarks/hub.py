@@ -4,7 +4,6 @@ Run it in the environment of tools/check. With --postgres it starts a PostgreSQL
 """
 
 import json
-import random
 import statistics
 import sys
 import tempfile
@@ -28,6 +27,7 @@ from tests.support.broker import Broker
 from tests.support.hubs import HubProcess, Postgres, observation
 
 STATIONS, BLOCKS, DAYS, FRAMES = 1000, 100, 84, 12  # a new leaf each week
+LABELS = ["healthy"] * 17 + ["rust", "rust", None]
 LIVE = 24_000
 PAGES = (
     "/",
@@ -47,7 +47,7 @@ START = time.time() - DAYS * DAY
 def frame(station: int, number: int) -> Observation:
     day = number // FRAMES
     leaf = (day + station) // 7
-    label = random.Random(station * 100 + leaf).choices(["healthy", "rust", None], [85, 10, 5])[0]
+    label = LABELS[(station * 7 + leaf * 3) % len(LABELS)]
     at = min(START + day * DAY + number % FRAMES * HOUR, time.time())
     facts = {"station": f"s{station:04}", "scene": str(leaf), "scores": SCORES, "uptime": at - START}
     return observation(number + 1, label, at=at, severity=2 + day % 7, **facts)

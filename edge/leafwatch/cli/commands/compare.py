@@ -45,7 +45,8 @@ def compare(
 
     best = standings[0]
     close = [one.method.name for one in standings[1:] if one.accuracy.interval[1] >= best.accuracy.interval[0]]
-    advice = f"{best.method.name} does best on these photos." + f" Within chance of it: {', '.join(close)}." * bool(
+    verdict = "does best" if len(standings) > 1 else "was the only method tried"
+    advice = f"{best.method.name} {verdict} on these photos." + f" Within chance of it: {', '.join(close)}." * bool(
         close
     )
     how = (
