@@ -37,6 +37,15 @@ def test_masks_overlap_those_of_the_coffee_set_s_authors(real_photos, framing):
     assert np.median([overlap(framing.frame(bgr), painted.any(axis=2)) for bgr, painted in pairs]) > 0.9
 
 
+@pytest.mark.parametrize(("card", "shadow"), [((215, 218, 220), (108, 122, 134)), ((130, 122, 126), (26, 26, 36))])
+def test_a_hard_shadow_is_neither_leaf_nor_lesion(card, shadow):
+    drawn = draw_leaf(3, "healthy")
+    backdrop = np.where(np.roll(drawn.leaf_mask, (36, 14), axis=(0, 1))[..., None], shadow, card).astype(np.uint8)
+    leaf = GAUGE.frame(np.where(drawn.leaf_mask[..., None], drawn.bgr, backdrop))
+    assert overlap(leaf, drawn.leaf_mask) > 0.94
+    assert measure_severity(leaf)[0] < 0.5
+
+
 def test_an_empty_card_has_no_leaf():
     with pytest.raises(UnusablePhoto, match="no leaf"):
         LeafCrop().frame(draw_card())

@@ -11,8 +11,9 @@ from leafwatch.imaging.card import fit_card, outline_on_card
 from leafwatch.imaging.foliage import find_foliage
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.logcolour import log_colour
-from leafwatch.imaging.regions import SQUARE, edge_share, largest_region, middle
+from leafwatch.imaging.regions import SQUARE, edge_share
 from leafwatch.imaging.scaling import fit_side, rescale
+from leafwatch.imaging.shadows import without_shadow
 
 VIEW_SIDE = 160
 
@@ -21,8 +22,6 @@ _MIN_LEAF_PIXELS = 900
 _MAX_EDGE_SHARE = 0.25  # of the photo's edge; a leaf that covers more is cut off by it
 _MAX_BOX_PER_AREA = 2.75
 _MARGIN = 2
-_SHADOW_DEPTH, _BLACK = 0.6, 3.4  # in log lightness
-_LEAST_SHADOW_PIXELS = 30
 _SIDE_STEP = 16  # so that the crop halves evenly four times
 
 
@@ -43,7 +42,7 @@ def crop_leaf(bgr: Image, area: int) -> Leaf:
         raise UnusablePhoto("no leaf in view, or too small a one")
     leaf = _cut_out(bgr, rough, area)
     if on_card:
-        leaf.mask = _without_shadow(leaf.bgr, _snap_to_edge(leaf.bgr, leaf.mask))
+        leaf.mask = without_shadow(leaf.bgr, _snap_to_edge(leaf.bgr, leaf.mask))
         leaf.outlined = edge_share(rough) <= _MAX_EDGE_SHARE
     if np.count_nonzero(leaf.mask) < _MIN_LEAF_PIXELS:
         raise UnusablePhoto("no leaf in view, or too thin a one")
@@ -65,21 +64,6 @@ def _cut_out(bgr: Image, rough: Mask, area: int) -> Leaf:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     cover = cv2.warpAffine(rough.view(np.uint8) * 255, to_view, (width, height), None, flags, cv2.BORDER_REPLICATE)
     return Leaf(rescale(bgr[start[1] : end[1], start[0] : end[0]], width, height), cover > 127, to_photo)
-
-
-def _without_shadow(bgr: Image, mask: Mask) -> Mask:
-    """A hard shadow has a sharp edge too. It is much darker than the leaf, and neither green nor brown."""
-    inside = mask[::2, ::2]
-    if not inside.any():
-        return mask
-    light, red, yellow = cv2.split(log_colour(cv2.resize(bgr, inside.shape[::-1], interpolation=cv2.INTER_AREA)))
-    darker = light < middle(light[inside]) - _SHADOW_DEPTH
-    shade = inside & darker & (red > -0.08) & (yellow < np.where(light < _BLACK, 0.25, 0.12))
-    if np.count_nonzero(shade) < _LEAST_SHADOW_PIXELS:
-        return mask
-    # Filling the holes again keeps the black spots that lie within the leaf.
-    spread = cv2.dilate(cv2.resize(shade.view(np.uint8), mask.shape[::-1], interpolation=cv2.INTER_NEAREST), SQUARE)
-    return largest_region(cv2.morphologyEx((mask & (spread == 0)).view(np.uint8), cv2.MORPH_OPEN, SQUARE, iterations=2))
 
 
 def _snap_to_edge(bgr: Image, mask: Mask) -> Mask:
