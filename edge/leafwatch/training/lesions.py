@@ -89,10 +89,11 @@ def fit_trees(masked: Sequence[MaskedPhoto], progress: Progress | None = None) -
     screen = PixelTrees(trees=rough, threshold=float(np.quantile(scores[lesion], _MISSED_BY_SCREEN)) - 1e-4)
     # The judge also meets the neighbours of the pixels that pass, so it learns from some of the others.
     shown = (scores > screen.threshold) | (np.arange(len(scores)) % 10 == 0)
-    trees = _boost(features[shown], lesion[shown], trees=80, leaves=16, rate=0.15)
-    # The threshold at which the lesions found cover as much as those painted.
+    trees = _boost(features[shown], lesion[shown], trees=100, leaves=24, rate=0.1)
+    # The threshold at which the lesions found cover as much as those painted. Where nearly all pixels are clear
+    # cases, that could be any value between them.
     threshold = np.quantile(trees.scores(features[shown])[:, 1], max(0, 1 - lesion.sum() / shown.sum()))
-    return TaughtLesions(screen=screen, judge=PixelTrees(trees=trees, threshold=float(threshold)))
+    return TaughtLesions(screen=screen, judge=PixelTrees(trees=trees, threshold=float(np.clip(threshold, -0.7, 0.3))))
 
 
 def _boost(features: Floats, lesion: Mask, *, trees: int, leaves: int, rate: float) -> BoostedTrees:

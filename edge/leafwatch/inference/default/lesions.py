@@ -15,11 +15,11 @@ from leafwatch.imaging.surroundings import BROAD_GRAIN, COLOUR, DEPTH, PLANES, s
 from leafwatch.imaging.tissue import RED, YELLOW, tissue_of
 from leafwatch.parts import Part, require
 
-PIXEL_FEATURES = PLANES + 7
+PIXEL_FEATURES = PLANES + 10
 SCREEN_FEATURES = BROAD_GRAIN  # the first of those
 
 _NEARBY = (21, 21)
-_CLOSING = np.ones((9, 9), np.uint8)
+_CLOSING, _WIDER_THAN_A_SPOT = np.ones((9, 9), np.uint8), np.ones((11, 11), np.uint8)
 
 
 class LesionFinder(Part):
@@ -85,9 +85,10 @@ class TaughtLesions(LesionFinder):
         marks = np.zeros(inside.shape, np.uint8)
         marks[::2, ::2] = passed
         places = np.flatnonzero(cv2.dilate(marks, SQUARE).view(np.bool_) & inside)
-        evidence = np.full(inside.shape, -3, np.float32)
+        evidence = np.full(inside.shape, -1, np.float32)
         if len(places):
-            evidence.ravel()[places] = self.judge.evidence(pixel_features(leaf, places))
+            # Bounded, or the surer side of a lesion's edge would push it outward as this is enlarged.
+            evidence.ravel()[places] = np.tanh(self.judge.evidence(pixel_features(leaf, places)) / 2)
         return evidence
 
 
@@ -96,7 +97,7 @@ def half_size_mask(leaf: Leaf) -> Mask:
 
 
 def pixel_features(leaf: Leaf, places: Array) -> Floats:
-    """For these pixels of the half-size leaf: their surroundings, their own hue, and the state of the whole leaf."""
+    """For these pixels of the half-size leaf: their surroundings, own hue and paleness, and the leaf's green."""
     planes, tissue = leaf.shared(surroundings_of), leaf.shared(tissue_of)
     red = planes[COLOUR + RED]
     reddened = np.maximum(red, 0) * tissue.masks[1]
@@ -107,4 +108,12 @@ def pixel_features(leaf: Leaf, places: Array) -> Floats:
     columns[PLANES + 3 : PLANES + 5] = columns[[COLOUR + RED, COLOUR + YELLOW]] + tissue.reference[1:, None]
     columns[PLANES + 5] = tissue.reference[RED]
     columns[PLANES + 6] = columns[COLOUR + RED] + np.float32(0.4) * tissue.reference[RED]
+    columns[PLANES + 7 :] = [plane.ravel()[places] for plane in _paleness(*planes[COLOUR : COLOUR + 3])]
     return cv2.transpose(columns)
+
+
+def _paleness(light: Floats, red: Floats, yellow: Floats) -> tuple[Array, Array, Array]:
+    """Over the tissue around: in all, as a spot, and as a line. Young spots and veins differ only in shape."""
+    pale = cv2.scaleAdd(light, 0.5, cv2.scaleAdd(yellow, 0.3, red))
+    unveined, ground = (cv2.morphologyEx(pale, cv2.MORPH_OPEN, shape) for shape in (SQUARE, _WIDER_THAN_A_SPOT))
+    return pale - cv2.blur(ground, (9, 9)), unveined - ground, pale - unveined
