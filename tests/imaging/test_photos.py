@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from leafwatch.errors import PhotoError
-from leafwatch.imaging.photos import decode_photo, find_photos, read_photo
+from leafwatch.imaging.photos import decode_photo, encode_for_training, find_photos, read_photo
 from leafwatch.simulation.leaves import draw_leaf
 
 BGR = draw_leaf(1, "rust", size=(320, 240)).bgr
@@ -96,3 +96,8 @@ def test_clutter_is_passed_over(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert [path.name for path in find_photos(tmp_path)] == ["b.heic", "叶 1.JPG"]
+
+
+def test_a_photo_kept_for_training_keeps_its_fine_colour():
+    stripes = np.tile(np.array([[[40, 140, 60], [40, 90, 160]]], np.uint8), (64, 32, 1))
+    assert np.abs(decode_photo(encode_for_training(stripes)).astype(int) - stripes).max() <= 6

@@ -20,7 +20,7 @@ from leafwatch.hub.store.photos import store_jpegs
 from leafwatch.hub.store.settings import set_block
 from leafwatch.hub.store.tables import blocks, models, observations, sightings, stations, visits
 from leafwatch.hub.tally import Tally
-from leafwatch.imaging.photos import WORKING_SIDE, decode_photo, encode_jpeg
+from leafwatch.imaging.photos import WORKING_SIDE, decode_photo, encode_for_training, encode_jpeg
 from leafwatch.imaging.scaling import fit_side
 from leafwatch.inference import Model, load_model, parse_model
 from leafwatch.inference.model import Examination, examine_without_model
@@ -143,5 +143,5 @@ def _judge(model: Model | None, content: bytes) -> tuple[Diagnosis, dict[str, by
         "overlay": encode_jpeg(fit_side(draw_overlay(bgr, examination), _THUMBNAIL_SIDE), 80)
         if examination.leaf
         else None,
-        "full": encode_jpeg(bgr) if examination.leaf else None,
+        "full": encode_for_training(bgr) if examination.leaf else None,
     }

@@ -61,6 +61,12 @@ def encode_jpeg(bgr: Image, quality: int = 95) -> bytes:
     return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
+def encode_for_training(bgr: Image) -> bytes:
+    """With colour at full resolution. Halving it a second time would teach a model that lesions have blurred edges."""
+    options = [cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    return cv2.imencode(".jpg", bgr, options)[1].tobytes()
+
+
 def is_clutter(name: str) -> bool:
     """Whether a file or folder is hidden, or left there by an operating system."""
     return name.startswith(".") or name in _SYSTEM_FOLDERS

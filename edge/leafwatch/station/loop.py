@@ -12,7 +12,7 @@ from typing import TypeVar
 from leafwatch.clock import Clock
 from leafwatch.diagnosis import Diagnosis
 from leafwatch.files import lock_folder, remove_drafts
-from leafwatch.imaging.photos import encode_jpeg
+from leafwatch.imaging.photos import encode_for_training, encode_jpeg
 from leafwatch.inference.model import Examination, examine_without_model
 from leafwatch.inference.overlay import draw_overlay
 from leafwatch.protocol.observation import MAX_TEXT_LENGTH, Observation
@@ -200,7 +200,7 @@ class Station:
         healthy = examination.diagnosis.diseased is False
         try:
             return self._evidence.keep(
-                key, capture.jpeg or encode_jpeg(capture.bgr), overlay, usable=bool(overlay), healthy=healthy
+                key, capture.jpeg or encode_for_training(capture.bgr), overlay, usable=bool(overlay), healthy=healthy
             )
         except OSError as error:
             self._faults.note("disk", f"a photo could not be kept: {error.strerror}")
