@@ -65,7 +65,11 @@ def test_an_untaught_disease_is_unknown(model):
 
 def test_a_leaf_with_lesions_is_not_healthy_however_it_scores():
     guard, scores = Unblemished(healthy=0, limit_percent=2), np.array([1.0, 0.0])
-    assert [bool(guard.doubt(Verdict(scores, scores, percent))) for percent in (None, 1.0, 6.0)] == [False, False, True]
+    assert [bool(guard.doubt(Verdict(scores, scores, percent, 0))) for percent in (None, 1.0, 6.0)] == [
+        False,
+        False,
+        True,
+    ]
 
 
 def test_an_unusable_frame_has_no_class_and_no_severity(model):
@@ -106,5 +110,5 @@ def test_starter_models_on_real_photos(real_photos, crop):
         found = [model.diagnose((cv2.imread(str(path)) * np.array(gains)).astype(np.uint8)) for path in paths]
         assert np.mean([one.best == path.parent.name for one, path in zip(found, paths, strict=True)]) > 0.85
         assert np.mean([one.status == "ok" for one in found]) > 0.7
-    strangers = sorted((real_photos / "not-leaves" / "test").rglob("*.jpg"))[::8]
-    assert sum(model.diagnose(cv2.imread(str(path))).status == "ok" for path in strangers) <= 1
+    strangers = (real_photos / "not-leaves" / "train").rglob("*.jpg")
+    assert [path for path in strangers if model.diagnose(cv2.imread(str(path))).status == "ok"] == []

@@ -19,6 +19,7 @@ class Verdict:
     row: Floats
     scores: Array
     severity_percent: float | None
+    scenery: float  # see `scenery_of`
 
     @property
     def best(self) -> int:
@@ -91,6 +92,20 @@ class Atypical(Guard):
             return None
         strangeness = self.cloud.remoteness(verdict.row[None])[0] - self.score_weight * verdict.scores[self.label]
         return None if strangeness <= self.limit else "not clearly any class that the model knows"
+
+
+class Leaflike(Guard):
+    """Doubts what looks more like scenery than the training photos did. The features alone can take grass for rust."""
+
+    kind: ClassVar[str] = "leaflike"
+
+    limit: float
+
+    def fits(self, feature_count: int, class_count: int) -> bool:
+        return True
+
+    def doubt(self, verdict: Verdict) -> str | None:
+        return None if verdict.scenery <= self.limit else "it does not look like one leaf, seen from close by"
 
 
 class Unblemished(Guard):

@@ -13,9 +13,10 @@ from leafwatch.diagnosis import Diagnosis, severity_level
 from leafwatch.errors import ModelError, UnusablePhoto
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.quality import passed_gate
+from leafwatch.imaging.scenery import scenery_of
 from leafwatch.inference.calibration import Calibration
 from leafwatch.inference.default.framing import LeafCrop
-from leafwatch.inference.extractor import Extractor, Framing
+from leafwatch.inference.extractor import Extractor
 from leafwatch.inference.guards import Guard, Verdict
 from leafwatch.inference.projection import Projection
 from leafwatch.inference.selftest import Probe
@@ -48,7 +49,7 @@ class Model(Part):
     classifier: Classifier
     calibration: Calibration
     guards: tuple[Guard, ...] = Field(default=(), max_length=2 * MAX_CLASSES)
-    gauge: Framing | None = None  # finds the lesions, for a method whose own framing does not
+    gauge: LeafCrop | None = None  # finds the lesions, for a method whose own framing does not
     probes: tuple[Probe, ...] = Field(default=(), max_length=8)
     credit: str = ""  # of the photos that it was trained on
 
@@ -64,6 +65,7 @@ class Model(Part):
         require(all(guard.fits(width, classes) for guard in self.guards), "a guard does not fit the features")
         sizes = {(len(probe.features), len(probe.probabilities)) for probe in self.probes}
         require(sizes <= {(features, classes)}, "a test vector does not fit the model")
+        require(isinstance(self.gauge or self.extractor.framing, LeafCrop), "it has no way to find the leaf")
         return self
 
     def diagnose(self, bgr: Image) -> Diagnosis:
@@ -104,7 +106,7 @@ class Model(Part):
 
     def judge(self, features: Floats, leaf: Leaf) -> Diagnosis:
         percent, count = measure_severity(leaf)
-        verdict = Verdict(*self._classify(features), percent)
+        verdict = Verdict(*self._classify(features), percent, scenery_of(leaf))
         probabilities, best = self.calibration.probabilities(verdict.scores), verdict.best
         name, reason = self.classes[best], self._doubt(verdict, probabilities)
         if percent is not None and reason is None and name == self.healthy:

@@ -33,16 +33,15 @@ def time_stages(model: Model, photos: Sequence[Image]) -> dict[str, float]:
     for bgr in photos:
         timed("quality gate", find_fault, bgr)
         gauge = model.gauge or model.extractor.framing
-        if isinstance(gauge, LeafCrop):
-            leaf = timed("leaf mask", crop_leaf, bgr, gauge.area)
-            timed("colour pyramid", leaf.shared, tissue_of)
-            timed("surroundings", leaf.shared, surroundings_of)
-            if gauge.lesions:
-                leaf.lesions = timed("lesion mask", gauge.lesions.find, leaf)
-        if model.gauge or not isinstance(gauge, LeafCrop):
-            leaf = timed(model.extractor.framing.kind, model.extractor.framing.frame, bgr)
+        assert isinstance(gauge, LeafCrop)
+        leaf = timed("leaf mask", crop_leaf, bgr, gauge.area)
+        timed("colour pyramid", leaf.shared, tissue_of)
+        timed("surroundings", leaf.shared, surroundings_of)
+        if gauge.lesions:
+            leaf.lesions = timed("lesion mask", gauge.lesions.find, leaf)
+        view = timed(model.extractor.framing.kind, model.extractor.framing.frame, bgr) if model.gauge else leaf
         blocks = enumerate(model.extractor.blocks, 1)
-        measured = [timed(f"features {number}: {block.kind}", block.measure, leaf).ravel() for number, block in blocks]
+        measured = [timed(f"features {number}: {block.kind}", block.measure, view).ravel() for number, block in blocks]
         timed("classifier and guards", model.judge, np.concatenate(measured, dtype=np.float32), leaf)
         timed(WHOLE, model.diagnose, bgr)
     return {stage: float(np.median(values)) for stage, values in timings.items()}

@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 
 from leafwatch.arrays import Array, Floats
 from leafwatch.inference.calibration import Calibration, softmax
-from leafwatch.inference.guards import Atypical, Cloud, Guard, Unblemished, Unfamiliar
+from leafwatch.inference.guards import Atypical, Cloud, Guard, Leaflike, Unblemished, Unfamiliar
 from leafwatch.training.learners.tuning import standard_scaling
 
 _WRONG_ANSWERS = 0.03  # the share aimed at
@@ -23,6 +23,7 @@ _SCORE_WEIGHT, _HEALTHY_SCORE_WEIGHT = 0.4, 2.0
 _LEAST_REMOTENESS_SPREAD, _LEAST_SCORE_SPREAD, _LEAST_LIMIT, _LEAST_FAR = 0.25, 0.1, 1.5, 0.6
 _PRIOR_ROWS = 10
 _LEAST_BLEMISH_PERCENT = 2.0
+_UNLEAFLIKE, _LEAST_SCENERY_MARGIN = 0.01, 1.3
 
 
 class HeldOut(NamedTuple):
@@ -97,6 +98,10 @@ def fit_novelty(clouds: Sequence[Cloud], held: HeldOut, healthy: int | None) -> 
         Atypical(label=k, cloud=clouds[k], score_weight=weights[k], limit=raw_limits[k]) for k in labels.tolist()
     ]
     return guards, (strangeness <= limits[best]) & (held.from_all <= furthest)
+
+
+def fit_leaflike(sceneries: Array) -> Leaflike:
+    return Leaflike(limit=max(np.quantile(sceneries, 1 - _UNLEAFLIKE), np.median(sceneries) + _LEAST_SCENERY_MARGIN))
 
 
 def fit_unblemished(severities: Array, healthy: int) -> Unblemished:

@@ -112,6 +112,7 @@ def train_model(
     healthy_number = None if healthy is None else classes.index(healthy)
     guards, familiar = caution.fit_novelty(fitted.clouds, judged, healthy_number)
     calibration = caution.fit_calibration(caution.fit_gain(scores, labels, count), scores[familiar], labels[familiar])
+    guards.append(leaflike := caution.fit_leaflike(measured.sceneries))
     if healthy_number is not None:
         guards.append(
             caution.fit_unblemished(measured.severities[measured.labels[:count] == healthy_number], healthy_number)
@@ -133,6 +134,7 @@ def train_model(
     own = held < count  # not copies
     probabilities, best = calibration.probabilities(scores[own]), scores[own].argmax(axis=1)
     answered = familiar[own] & (probabilities.max(axis=1) >= calibration.threshold)
+    answered &= measured.sceneries[held[own]] <= leaflike.limit
     return Training(
         model=parse_model(pack(model.model_copy(update={"probes": _probes(model, measured.rows)}))),
         measured=measured,

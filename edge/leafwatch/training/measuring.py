@@ -12,6 +12,7 @@ from leafwatch.arrays import Array, Floats, Image
 from leafwatch.errors import DataError, PhotoError, UnusablePhoto
 from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.imaging.quality import passed_gate
+from leafwatch.imaging.scenery import scenery_of
 from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.extractor import Extractor
 from leafwatch.inference.model import MAX_CLASSES, MAX_NAME_LENGTH, measure_severity
@@ -34,6 +35,7 @@ class Measured:
     duplicates: list[tuple[int, int]]
     corners: Floats  # for each example, the colours of its corners
     severities: Array  # for each example, in percent; NaN where it cannot be measured
+    sceneries: Array  # for each example, its `scenery_of`
     rows: Floats  # first one for each example, and then those of the copies
     origins: Array  # for each row, its example
     example_groups: Array
@@ -57,6 +59,7 @@ class _Photo(NamedTuple):
     signature: Floats
     corners: Array
     severity: float | None
+    scenery: float
 
 
 def measure_examples(
@@ -90,6 +93,7 @@ def measure_examples(
         duplicates=duplicates,
         corners=np.array([photo.corners for photo in photos], np.float32),
         severities=np.array([photo.severity for photo in photos], float),
+        sceneries=np.array([photo.scenery for photo in photos]),
         rows=np.array([photo.rows[0] for photo in photos] + [row for photo in photos for row in photo.rows[1:]]),
         origins=np.array([*range(len(kept)), *copied]),
         example_groups=join_groups([example.group for example in kept], duplicates),
@@ -136,4 +140,4 @@ def _measure(bgr: Image, extractor: Extractor, gauge: LeafCrop, copies: int, see
     side = min(bgr.shape[:2]) // _CORNER_SHARE
     ends = slice(side), slice(-side, None)
     corners = [bgr[down, across][::2, ::2].mean(axis=(0, 1)) for down in ends for across in ends]
-    return _Photo(rows, signature(cropped), np.ravel(corners), measure_severity(cropped)[0])
+    return _Photo(rows, signature(cropped), np.ravel(corners), measure_severity(cropped)[0], scenery_of(cropped))

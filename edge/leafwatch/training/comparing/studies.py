@@ -173,7 +173,5 @@ def _mask_scores(masked: MaskedPhoto) -> list[tuple[float, float]]:
         except UnusablePhoto:
             found = np.zeros(painted.shape[:2], bool)
         leaf = painted.max(axis=2) > 60
-        scores.append(
-            (float(np.mean(found == leaf)), np.count_nonzero(found & leaf) / (int(np.count_nonzero(found | leaf)) or 1))
-        )
+        scores.append((float(np.mean(found == leaf)), float((found & leaf).sum() / max((found | leaf).sum(), 1))))
     return scores
