@@ -12,8 +12,8 @@ from leafwatch.inference.guards import Atypical, Cloud, Guard, Leaflike, Unblemi
 from leafwatch.training.learners.tuning import standard_scaling
 
 _WRONG_ANSWERS = 0.03  # the share aimed at
-_CONFIDENCE_RANGE = (0.6, 0.97)
-_CONFIDENCE_WHERE_ALL_ARE_SAFE = 0.75
+# Under the lower bound, an answer is wrong too often, however many others are right.
+_LEAST_CONFIDENCE, _MOST_CONFIDENCE = 0.75, 0.97
 _AXES_IN_ALL, _FEWEST_AXES = 400, 12
 _SHRINKAGE = 0.2
 # Shares of ordinary photos given up, to catch what was not taught. Calling a disease healthy is worst.
@@ -54,8 +54,8 @@ def fit_calibration(gain: float, scores: Array, labels: Array) -> Calibration:
     safe = np.flatnonzero((counted + expected) / 2 <= _WRONG_ANSWERS * np.arange(1, len(order) + 1))
     threshold = confidence[order[safe[-1]]] if len(safe) else 1.0
     if len(safe) and safe[-1] == len(order) - 1:  # all were safe, which is no reason to demand as much of the next
-        threshold = min(threshold, _CONFIDENCE_WHERE_ALL_ARE_SAFE)
-    return Calibration(gain=gain, threshold=float(np.clip(threshold, *_CONFIDENCE_RANGE)))
+        threshold = 0.0
+    return Calibration(gain=gain, threshold=float(np.clip(threshold, _LEAST_CONFIDENCE, _MOST_CONFIDENCE)))
 
 
 def fit_clouds(rows: Floats, labels: Array, passed: int | None) -> list[Cloud]:
