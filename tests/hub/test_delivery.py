@@ -1,6 +1,7 @@
 """Every observation arrives once, through a real Mosquitto with its default limits."""
 
 import csv
+import shutil
 
 from leafwatch.hub.receipts import Receipts
 from tests.support.broker import wait_until
@@ -63,6 +64,32 @@ def test_a_reflashed_station(broker, make_station, make_hub):
         ("rust", 1),
         ("rust", 2),
     ]
+
+
+def test_a_station_restored_from_an_older_copy_of_its_card(broker, make_station, make_hub, tmp_path):
+    hub, station = make_hub(broker), make_station(broker)
+    station.show(1, "healthy")
+    hub.wait_for_count(1)
+    station.stop()
+    shutil.copytree(station.state, tmp_path / "copy")
+    for lost in station.start().show(2, "healthy"):
+        hub.wait_for_count(3)
+        (station.incoming / lost).unlink()
+    station.stop()
+    shutil.rmtree(station.state)
+    shutil.copytree(tmp_path / "copy", station.state)
+
+    station.start().show(2, "rust")
+    wait_until(lambda: "a new stream begun" in station.log)
+    station.show(1, "rust")
+    hub.wait_for_count(6)
+    assert hub.query("SELECT label FROM observations ORDER BY source") == [("healthy",)] * 3 + [("rust",)] * 3
+    assert len({one.stream for one in station.journal()}) == 2
+
+    (moved,) = hub.query("SELECT station || ':' || stream || ':' || seq FROM observations WHERE source = '00003.jpg'")
+    user = hub.user()
+    user.submit("/review", action="confirm", leaf=moved).raise_for_status()
+    wait_until(lambda: "1 reviewed photo" in user.get("/export").text)
 
 
 def test_capture_now_and_a_station_with_no_model(broker, make_station, make_hub):

@@ -187,3 +187,13 @@ def test_backup_and_restore_round_trip(store, postgres, tmp_path):
             assert everything(empty)["photos"]
     with pytest.raises(HubError, match="already holds observations"):
         restore(tmp_path / "backup", store, tmp_path)
+
+
+def test_a_reused_number_loses_nothing_and_repeats_nothing(store):
+    old, new = [observation(1), observation(2)], [observation(seq, "rust", boot="b2") for seq in (2, 3)]
+    ((station, notice),) = deliver(store, *old, *new).clashes
+    assert (station, notice.stream, notice.clash.first, notice.clash.last) == ("north-1", "s1", 2, 2)
+    assert deliver(store, *new, *old).clashes == [(station, notice)]
+    assert sorted((row["seq"], row["label"]) for row in rows(store)) == [
+        (1, "healthy"), (2, "healthy"), (2, "rust"), (3, "rust"),
+    ]  # fmt: skip

@@ -7,6 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from leafwatch.hub.store.clashes import part_clashes
 from leafwatch.hub.store.intake import StreamKey, add_observations, stream_rows
 from leafwatch.hub.store.photos import store_pictures
 from leafwatch.hub.store.stations import count_drop, note_status, note_update
@@ -15,7 +16,7 @@ from leafwatch.protocol import topics
 from leafwatch.protocol.events import Received
 from leafwatch.protocol.message import MessageError
 from leafwatch.protocol.observation import Observation, Pictures
-from leafwatch.protocol.requests import Span
+from leafwatch.protocol.requests import Receipt, Span
 from leafwatch.protocol.status import StationStatus
 from leafwatch.protocol.update import UpdateReport
 
@@ -37,6 +38,7 @@ _MAX_THUMBNAIL_BYTES = 300_000
 class Committed:
     held: dict[StreamKey, list[Span]] = field(default_factory=dict)  # of the streams that grew
     statuses: list[tuple[StationStatus, list[Span]]] = field(default_factory=list)
+    clashes: list[tuple[str, Receipt]] = field(default_factory=list)
 
 
 def commit(connection: Connection, messages: Sequence[Received], now: float) -> Committed:
@@ -53,7 +55,8 @@ def commit(connection: Connection, messages: Sequence[Received], now: float) -> 
         except MessageError as error:
             dropped[station := sender_of(message)] += 1
             causes[station] = str(error).replace("\0", "")
-    result = Committed(add_observations(connection, observations, now) if observations else {})
+    observations, clashes = part_clashes(connection, observations)
+    result = Committed(add_observations(connection, observations, now) if observations else {}, clashes=clashes)
     statuses = [content for content, _ in others if isinstance(content, StationStatus) and content.stream]
     for content, retained in others:
         match content:

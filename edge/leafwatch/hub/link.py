@@ -102,6 +102,8 @@ class Link:
             return
         for message in messages:
             message.acknowledge()
+        for station, receipt in committed.clashes:  # if one is lost, the next clash makes another
+            self._client.publish(topics.topic(station, topics.RECEIPT), receipt.encode())
         for (station, stream), held in committed.held.items():
             self._receipts.note_held(station, stream, held, time.monotonic())
         for status, held in committed.statuses:

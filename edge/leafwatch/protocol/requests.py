@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from leafwatch.protocol.message import Count, Message, Seq, StreamId
 
@@ -30,6 +30,14 @@ class Command(Message):
         return self
 
 
+class Clash(BaseModel, frozen=True):
+    """The hub had other observations under these numbers, so the station is to begin a new stream."""
+
+    first: Seq
+    last: Seq
+    stored_as: StreamId = Field(description="The stream in which the hub has stored the new ones")
+
+
 class Receipt(Message):
     """What a hub has committed of a stream, and what it wants again. It is ignored if retained."""
 
@@ -38,6 +46,7 @@ class Receipt(Message):
     missing: tuple[Span, ...] = Field(
         default=(), max_length=MAX_RESENDS, description="First and last `seq` of each range to send again"
     )
+    clash: Clash | None = Field(default=None, description="If given, `committed` and `missing` mean nothing")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -50,6 +50,16 @@ class Evidence:
             if key in sizes:
                 self._remove(shelf, key)
 
+    def move(self, stream: str, first: int, last: int, to: str) -> None:
+        """Give these photos of a stream to another. Raises `OSError`."""
+        for shelf, sizes in self._sizes.items():
+            for key in [key for key in sizes if key[0] == stream and first <= key[1] <= last]:
+                for old, new in zip(self._paths(shelf, key), self._paths(shelf, (to, key[1])), strict=True):
+                    with suppress(FileNotFoundError):
+                        old.replace(new)
+                with self._lock:
+                    sizes[to, key[1]] = sizes.pop(key)
+
     def free(self, wanted: int) -> int:
         """Delete at least this many bytes, if there are so many. Returns how many went."""
         freed = 0

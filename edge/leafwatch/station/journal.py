@@ -16,7 +16,7 @@ from leafwatch.protocol.observation import Observation
 FILE_NAME = "journal.sqlite"
 FORMAT_VERSION = 1
 
-# `place` is the order of sending. It equals `seq`, unless rows were saved from a damaged journal of another stream.
+# `place` is the order of sending. It equals `seq`, until the journal has rows of an earlier stream.
 _SCHEMA = """
 CREATE TABLE journal (stream TEXT NOT NULL, sent INTEGER NOT NULL);
 CREATE TABLE observations (
@@ -89,6 +89,14 @@ class Journal:
             self.sent = place
             with suppress(JournalError), self._opened() as database, database:
                 database.execute("UPDATE journal SET sent = ?", (self.sent,))
+
+    def begin_stream(self) -> None:
+        """Everything is sent once more, since a hub may have taken some of it for what it had already."""
+        with self._opened() as database:
+            stream = secrets.token_hex(6)
+            with database:
+                database.execute("UPDATE journal SET stream = ?, sent = 0", (stream,))
+            self.last_seq, self.sent, self.stream = 0, 0, stream
 
     def close(self) -> None:
         with self._lock:

@@ -103,6 +103,7 @@ class Station:
 
     def _turn(self) -> None:
         self._wake.clear()
+        self._settle_clashes()
         before = self._updater.report, self._updater.wanted_topics
         self._updater.advance()
         if before != (self._updater.report, self._updater.wanted_topics):
@@ -115,6 +116,17 @@ class Station:
         else:
             self._clock.sleep(self._feed.idle_seconds, self._wake)
         self._feed_watchdog()
+
+    def _settle_clashes(self) -> None:
+        while self._uplink.clashes:
+            stream, clash = self._uplink.clashes.popleft()
+            with suppress(JournalError, OSError):  # the hub says so again at the next clash
+                self._evidence.move(stream, clash.first, clash.last, clash.stored_as)
+                if stream == self._journal.stream:
+                    self._journal.begin_stream()
+                    self._faults.note(
+                        "journal", "older than what the hub holds, as after a restore; a new stream begun"
+                    )
 
     def _feed_watchdog(self) -> None:
         now = time.monotonic()

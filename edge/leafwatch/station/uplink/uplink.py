@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -12,7 +13,7 @@ from leafwatch.protocol.client import Client, Outgoing
 from leafwatch.protocol.events import Connected, Disconnected, Event, Published, Received
 from leafwatch.protocol.message import MessageError
 from leafwatch.protocol.observation import Observation
-from leafwatch.protocol.requests import Command, Receipt
+from leafwatch.protocol.requests import Clash, Command, Receipt
 from leafwatch.protocol.status import StationStatus
 from leafwatch.station.evidence import Evidence
 from leafwatch.station.faults import Faults
@@ -59,6 +60,7 @@ class Uplink:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="uplink", daemon=True)
         self.last_turn = time.monotonic()
+        self.clashes: deque[tuple[str, Clash]] = deque(maxlen=1000)  # by stream, for the station's loop to settle
 
     def start(self) -> None:
         self._thread.start()
@@ -127,7 +129,10 @@ class Uplink:
         elif message.retained or not message.payload:
             pass  # an old order, replayed at each subscription
         elif message.topic == self._topic(topics.RECEIPT):
-            self.outbox.take_receipt(Receipt.decode(message.payload))
+            if (receipt := Receipt.decode(message.payload)).clash:
+                self.clashes.append((receipt.stream, receipt.clash))
+            else:
+                self.outbox.take_receipt(receipt)
         elif message.topic == self._topic(topics.COMMAND):
             self._obey(Command.decode(message.payload))
         elif message.payload == b"online":  # Home Assistant has started
