@@ -10,6 +10,7 @@ from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 
 from leafwatch.hub import exports
+from leafwatch.hub.condition import condition_of
 from leafwatch.hub.days import DAY, day_of, iso_time
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.inbox import commit
@@ -197,3 +198,14 @@ def test_a_reused_number_loses_nothing_and_repeats_nothing(store):
     assert sorted((row["seq"], row["label"]) for row in rows(store)) == [
         (1, "healthy"), (2, "healthy"), (2, "rust"), (3, "rust"),
     ]  # fmt: skip
+
+
+def test_two_devices_with_one_id_are_named_but_a_reflashed_one_is_not(store):
+    def chores_after(*streams):
+        for stream in streams:
+            deliver(store, StationStatus(station="north-1", online=True, stream=stream), channel="status")
+        with store.read() as connection:
+            return condition_of(stations.list_stations(connection)[0], time.time()).chores
+
+    assert chores_after("s1", "s1", "s2", "s2") == ()
+    assert chores_after("s1") == ("two devices use this id; give one of them its own",)

@@ -44,6 +44,8 @@ def condition_of(station: Record, now: float) -> Condition:
     chores = [station.trouble] if station.trouble else []
     if _low_disk(station):
         chores.append(f"only {station.disk_free / 2**20:.0f} MB of disk left")
+    if station.twin_heard is not None and now < station.twin_heard + HOUR:
+        chores.append("two devices use this id; give one of them its own")
     quiet = now - station.heard
     if station.online is False or quiet > max(_LEAST_SILENCE_SECONDS, 3 * (station.heartbeat or 0)):
         detail = f"last heard {duration(quiet)} ago"

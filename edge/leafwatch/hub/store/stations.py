@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, and_, func, select
+from sqlalchemy import Connection, and_, case, func, select
 
 from leafwatch.hub.store.database import Record, insert_into
 from leafwatch.hub.store.intake import learn_classes, register_stations
@@ -38,6 +38,11 @@ def note_status(connection: Connection, status: StationStatus, now: float, *, li
         }
     if status.stream:
         values["stream"] = status.stream
+        values["former_stream"] = case(
+            (stations.c.stream != status.stream, stations.c.stream), else_=stations.c.former_stream
+        )
+        if live and status.online:  # a stream that was replaced never comes back, unless it is another device's
+            values["twin_heard"] = case((stations.c.former_stream == status.stream, now), else_=stations.c.twin_heard)
     if live and status.time:
         values["heard"] = now
     connection.execute(stations.update().where(stations.c.id == status.station).values(values))

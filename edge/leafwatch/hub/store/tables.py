@@ -26,6 +26,8 @@ stations = Table(
     _required("block"),
     _required("heard", Double),
     Column("stream", Text),  # the journal that it now writes
+    Column("former_stream", Text),
+    Column("twin_heard", Double),  # when the former stream last spoke again
     Column("crop", Text),  # as typed; otherwise the model's counts
     _required("retired", Boolean),
     # From its status:

@@ -192,6 +192,8 @@ def upgrade() -> None:
         sa.Column("block", sa.Text(), nullable=False),
         sa.Column("heard", sa.Double(), nullable=False),
         sa.Column("stream", sa.Text(), nullable=True),
+        sa.Column("former_stream", sa.Text(), nullable=True),
+        sa.Column("twin_heard", sa.Double(), nullable=True),
         sa.Column("crop", sa.Text(), nullable=True),
         sa.Column("retired", sa.Boolean(), nullable=False),
         sa.Column("online", sa.Boolean(), nullable=True),
