@@ -14,7 +14,7 @@ from leafwatch.hub.store.tables import classes, observations, photos, reviews, s
 from leafwatch.hub.text import known_spelling, tidy
 from leafwatch.hub.verdicts import Queue
 
-Action = Literal["confirm", "relabel", "discard", "undo"]
+Action = Literal["confirm", "healthy", "relabel", "discard", "undo"]
 
 MOST_COUNTED = 1000
 
@@ -28,7 +28,10 @@ def list_classes(connection: Connection) -> dict[str, bool]:
 def review(connection: Connection, keys: Sequence[Key], action: Action, typed: str, now: float) -> int:
     """Returns how many leaves it changed."""
     known, label = list_classes(connection), None
-    if action == "relabel":
+    if action == "healthy":
+        label = next(name for name, diseased in known.items() if not diseased)
+        learn_classes(connection, {label: False})
+    elif action == "relabel":
         label = known_spelling(tidy(typed, "class's name", 100), list(known))
         known.setdefault(label, label.casefold() != "healthy")
         learn_classes(connection, {label: known[label]})
