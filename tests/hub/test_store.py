@@ -9,7 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 
-from leafwatch.hub import exports
+from leafwatch.hub import exports, scouting
 from leafwatch.hub.condition import condition_of
 from leafwatch.hub.days import DAY, day_of, iso_time
 from leafwatch.hub.errors import HubError
@@ -23,6 +23,7 @@ from leafwatch.protocol.events import Received
 from leafwatch.protocol.observation import Pictures
 from leafwatch.protocol.status import StationStatus
 from tests.support.hubs import deliver, observation
+from tests.support.models import leaf_jpeg
 
 NOW = time.time()
 
@@ -209,3 +210,12 @@ def test_two_devices_with_one_id_are_named_but_a_reflashed_one_is_not(store):
 
     assert chores_after("s1", "s1", "s2", "s2") == ()
     assert chores_after("s1") == ("two devices use this id; give one of them its own",)
+
+
+def test_scouted_photos_sent_again_with_one_more_count_once(store):
+    files = [(f"{seed}.jpg", leaf_jpeg(seed)) for seed in range(3)]
+    scouting.scout(store, "Hill", files[:2], NOW)
+    visit = scouting.scout(store, "Hill", files, NOW)
+    with store.read() as connection:
+        assert scouting.read_visit(connection, visit)[1].seen == 3
+    assert week(store, "Hill").seen == 3

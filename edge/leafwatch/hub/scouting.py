@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, and_, select
 
 from leafwatch.diagnosis import Diagnosis
 from leafwatch.errors import PhotoError
@@ -15,7 +15,7 @@ from leafwatch.hub.days import day_of
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.mirror import released_model
 from leafwatch.hub.store.database import Database, Key, Record, insert_new
-from leafwatch.hub.store.intake import learn_classes, store_rows
+from leafwatch.hub.store.intake import SCOUT, learn_classes, store_rows
 from leafwatch.hub.store.photos import store_jpegs
 from leafwatch.hub.store.settings import set_block
 from leafwatch.hub.store.tables import blocks, models, observations, sightings, stations, visits
@@ -28,7 +28,6 @@ from leafwatch.inference.model_file import STARTER_PREFIX, starter_names
 from leafwatch.inference.overlay import draw_overlay
 from leafwatch.protocol.observation import Observation
 
-SCOUT = "_scout"  # stands where a station's id would; no station can have it
 MAX_PHOTOS = 40
 
 _MAX_PIXELS = 60_000_000
@@ -108,7 +107,8 @@ def recent_visits(connection: Connection, count: int) -> Sequence[Record]:
 def read_visit(connection: Connection, visit: str) -> tuple[Sequence[Record], Tally]:
     """Its photos, each with its verdict after any review, and their tally."""
     verdict = (sightings.c[name].label(f"leaf_{name}") for name in ("label", "diseased", "severity", "counts"))
-    query = select(observations, *verdict).outerjoin(sightings, sightings.c.leaf == observations.c.leaf)
+    same = and_(sightings.c.leaf == observations.c.leaf, sightings.c.day == observations.c.day)
+    query = select(observations, *verdict).outerjoin(sightings, same)
     rows = connection.execute(
         query.where(observations.c.station == SCOUT, observations.c.stream == visit).order_by("seq")
     ).all()

@@ -17,6 +17,8 @@ from leafwatch.protocol.requests import Span
 
 StreamKey = tuple[str, str]  # station and stream
 
+SCOUT = "_scout"  # stands where a station's id would; no station can have it
+
 _COPIED = (
     *("station", "stream", "seq", "boot", "uptime", "scene", "source", "trigger", "camera", "status", "label"),
     *("diseased", "best", "confidence", "scores", "severity_percent", "lesion_count", "reason", "model"),
@@ -59,7 +61,9 @@ def store_rows(connection: Connection, batch: Sequence[Observation], blocks: Map
             if is_sound
             else best_time(reported, one.uptime, starts.get((one.station, one.boot)), now)
         )
-        leaf = f"{one.station}:{one.stream}:{one.scene}" if one.status in ("ok", "unknown") else None
+        # A scout's photo that is sent again, on another visit to its block, still shows one leaf.
+        place = blocks[one.station] if one.station == SCOUT else one.stream
+        leaf = f"{one.station}:{place}:{one.scene}" if one.status in ("ok", "unknown") else None
         row: dict[str, Any] = {name: getattr(one, name) for name in _COPIED}
         row |= {"block": blocks[one.station], "time": time, "day": day_of(time), "clock": clock}
         rows.append(row | {"reported_time": reported, "leaf": leaf})
