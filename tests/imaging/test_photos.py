@@ -101,3 +101,9 @@ def test_clutter_is_passed_over(tmp_path):
 def test_a_photo_kept_for_training_keeps_its_fine_colour():
     stripes = np.tile(np.array([[[40, 140, 60], [40, 90, 160]]], np.uint8), (64, 32, 1))
     assert np.abs(decode_photo(encode_for_training(stripes)).astype(int) - stripes).max() <= 6
+
+
+def test_overlays_are_not_photos_and_unread_formats_are_not_passed_over(tmp_path):
+    for name in ("a.jpg", "a.overlay.jpg", "b.avif"):
+        (tmp_path / name).touch()
+    assert [path.name for path in find_photos(tmp_path)] == ["a.jpg", "b.avif"]

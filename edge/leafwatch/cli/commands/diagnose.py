@@ -61,7 +61,7 @@ def _expand(given: list[str]) -> Iterator[str]:
     for name in given:
         if not Path(name).is_dir():
             yield name
-        elif found := [str(path) for path in find_photos(Path(name)) if not path.name.endswith(".overlay.jpg")]:
+        elif found := [str(path) for path in find_photos(Path(name))]:
             yield from found
         else:
             raise LeafwatchError(f"{name}: no JPEG, PNG, WebP, TIFF, HEIC or BMP photos in this folder")
@@ -69,6 +69,8 @@ def _expand(given: list[str]) -> Iterator[str]:
 
 def _overlay_names(paths: list[str]) -> Iterator[str]:
     """Different for each photo, and never that of a photo, whose folder this may be."""
+    from leafwatch.imaging.photos import OVERLAY_ENDING
+
     taken = set()
     for path in paths:
         name = stem = Path(path).stem[:60]
@@ -77,7 +79,7 @@ def _overlay_names(paths: list[str]) -> Iterator[str]:
             number += 1
             name = f"{stem}-{number}"
         taken.add(name.casefold())
-        yield f"{name}.overlay.jpg"
+        yield name + OVERLAY_ENDING
 
 
 def _cells(diagnosis: "Diagnosis") -> tuple[object, ...]:
