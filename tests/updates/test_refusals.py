@@ -113,6 +113,13 @@ def test_two_releases_at_once(farm):
     assert farm.model_in_use() == other.id
 
 
+def test_a_model_that_names_no_crop_does_not_make_the_station_forget_its_own(farm):
+    variant(farm.old_file, farm.new_file, crop=None)
+    farm.start().release()
+    variant(farm.old_file, farm.new_file, crop="tea")
+    assert "it is for tea, and this station watches drawn" in farm.release(code=1)
+
+
 def test_another_crop_or_collapsing_answers_need_force(farm):
     farm.start().station.show(4)
     farm.station.wait_for_journal(4)

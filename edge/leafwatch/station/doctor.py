@@ -88,7 +88,12 @@ class Doctor:
         if not model:
             return Finding("model", "note", "none", "Photos will be taken for labelling. Set model under [station].")
         model.self_test()
-        return Finding("model", "ok", f"{model.id} passed its self-test; it knows {', '.join(model.classes)}")
+        passed = f"{model.id} passed its self-test; it knows {', '.join(model.classes)}"
+        if shelf.record.active and named:
+            return Finding(
+                "model", "note", passed, f"It came over the air, so {named} is not used. Release that to use it."
+            )
+        return Finding("model", "ok", passed)
 
     def _camera(self) -> Finding:
         settings = self._settings.camera

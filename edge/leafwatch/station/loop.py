@@ -250,7 +250,7 @@ class Station:
             station=self._settings.station.id,
             online=True,
             model=model and model.id,
-            crop=model and model.crop,
+            crop=self._updater.crop,
             classes=model.classes if model else (),
             healthy=model and model.healthy,
             stream=self._journal.stream,

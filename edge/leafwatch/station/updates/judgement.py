@@ -28,9 +28,9 @@ def run_trial(candidate: Model, current: Model | None, jpegs: Iterable[bytes]) -
     return Trial(photos=photos, answered_before=before, answered=answered, agreed=agreed)
 
 
-def objection(candidate: Model, current: Model | None, trial: Trial) -> str | None:
-    if current and current.crop and candidate.crop and current.crop.casefold() != candidate.crop.casefold():
-        return f"it is for {candidate.crop}, and this station watches {current.crop}; --force overrides this"
+def objection(candidate: Model, crop: str | None, trial: Trial) -> str | None:
+    if crop and candidate.crop and crop.casefold() != candidate.crop.casefold():
+        return f"it is for {candidate.crop}, and this station watches {crop}; --force overrides this"
     if trial.answered_before >= _FEWEST_ANSWERS and trial.answered < _COLLAPSE * trial.answered_before:
         return f"its answers collapse: {trial}; --force overrides this"
     return None

@@ -24,6 +24,7 @@ class UpdateRecord(Message):
     trial: Trial | None = None
     active: ModelId | None = None  # None: the model of the settings file
     previous: ModelId | None = None
+    crop: str | None = None  # of the last model that named one
     probation: int = 0  # photos that the active model has yet to get through
     strikes: int = 0  # diagnoses by it that were begun and never finished
     tests: int = 0  # the same, for tests of the release's model

@@ -58,6 +58,11 @@ class Updater:
             self._roll_back(f"the station stopped {MAX_STRIKES} times while using it")
         self.report = self._report()
 
+    @property
+    def crop(self) -> str | None:
+        """A model that was trained with no `--crop` leaves it as it was."""
+        return (self.model and self.model.crop) or self._shelf.record.crop
+
     def hear_release(self, signed: bytes) -> None:
         self._post(None, signed)
 
@@ -188,7 +193,7 @@ class Updater:
         except Exception as error:
             raise ModelError(f"it failed its test: {type(error).__name__}: {error}") from error
         self._shelf.change(trial=trial, tests=0)
-        fault = None if release.force else objection(candidate, self.model, trial)
+        fault = None if release.force else objection(candidate, self.crop, trial)
         if release.trial:
             self._finish(state="tried", reason=fault and f"{trial}. It would be refused: {fault}")
             return
@@ -209,7 +214,7 @@ class Updater:
         self._finish(self._shelf.load(model_id), state="active", active=model_id, previous=None, probation=0)
 
     def _finish(self, model: Model | None = None, /, **changes: Any) -> None:
-        self._shelf.change(tests=0, **changes)
+        self._shelf.change(tests=0, crop=self.crop, **changes)
         if model:
             self.model = model
             _log.info("Now using model %s", model.id)
@@ -242,7 +247,9 @@ class Updater:
     def _load(self) -> Model | None:
         while active := (record := self._shelf.record).active:
             try:
-                return self._shelf.load(active)
+                model = self._shelf.load(active)
+                _log.info("Using model %s, which came over the air, in place of any that the settings name", active)
+                return model
             except ModelError as error:
                 self._faults.note("model", error)
                 state = "downloading" if record.release and record.release.model == active else record.state
