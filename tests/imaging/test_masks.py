@@ -46,6 +46,16 @@ def test_a_hard_shadow_is_neither_leaf_nor_lesion(card, shadow):
     assert measure_severity(leaf)[0] < 0.5
 
 
+def test_a_second_leaf_is_measured_too_but_a_label_is_not():
+    healthy, rusty = draw_leaf(1, size=(480, 360)), draw_leaf(2, "rust", 20, size=(400, 300))
+    bgr = np.hstack([healthy.bgr, cv2.copyMakeBorder(rusty.bgr, 30, 30, 0, 0, cv2.BORDER_REPLICATE)])
+    share = rusty.lesion_mask.sum() / (healthy.leaf_mask.sum() + rusty.leaf_mask.sum())
+    assert measure_severity(GAUGE.frame(bgr))[0] == pytest.approx(100 * share, rel=0.35)
+    bgr[:, 480:] = healthy.bgr[0, 0]
+    bgr[100:240, 600:750] = (60, 70, 200)
+    assert measure_severity(GAUGE.frame(bgr))[0] < 0.5
+
+
 def test_an_empty_card_has_no_leaf():
     with pytest.raises(UnusablePhoto, match="no leaf"):
         LeafCrop().frame(draw_card())

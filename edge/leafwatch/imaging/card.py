@@ -10,12 +10,13 @@ import cv2
 import numpy as np
 
 from leafwatch.arrays import Array, Floats, Image, Mask
-from leafwatch.imaging.regions import SQUARE, largest_region, middle
+from leafwatch.imaging.regions import SQUARE, large_regions, middle
 from leafwatch.jit import kernel
 
 _RING = 3  # pixels of the photo's edge that the card is learnt from
 _MAX_CARD_TINT_SPREAD = 0.05  # paper and cloth stay under 0.04, soil and foliage over 0.06
 _STIFFNESS = np.diag(np.array([0, 0.01, 0.01, 0.01, 0.05, 0.05], np.float32))
+_LEAST_GREEN = 0.08
 _CARD, _LEAF = 1, 2
 
 
@@ -51,11 +52,20 @@ def fit_card(colour: Floats) -> Card:
 
 
 def outline_on_card(view: Image, colour: Floats, card: Card) -> Mask:
-    """The largest thing on the card, with its holes filled. Empty where there is none."""
+    """The largest thing on the card, and any other leaves or leaflets. Empty where there is none.
+
+    Judging only the largest would call a photo healthy with a diseased leaf in plain view.
+    """
     markers = cv2.copyMakeBorder(_sure_pixels(colour, card), 1, 1, 1, 1, cv2.BORDER_REPLICATE)
     # Shadows and dark lesions look alike, but only the leaf ends in a sharp edge.
     cv2.watershed(cv2.copyMakeBorder(view, 1, 1, 1, 1, cv2.BORDER_REPLICATE), markers)
-    return largest_region(cv2.morphologyEx((markers[1:-1, 1:-1] == _LEAF).view(np.uint8), cv2.MORPH_OPEN, SQUARE))
+    things = cv2.morphologyEx((markers[1:-1, 1:-1] == _LEAF).view(np.uint8), cv2.MORPH_OPEN, SQUARE)
+
+    def is_green(region: Mask) -> bool:  # unlike a label, a coin or a hand
+        _, red, yellow = np.median(colour[region], axis=0)
+        return bool(0.2 * yellow - red > _LEAST_GREEN)
+
+    return large_regions(things, is_green)
 
 
 def _sure_pixels(colour: Floats, card: Card) -> Array:

@@ -5,7 +5,7 @@ import numpy as np
 
 from leafwatch.arrays import Floats, Image, Mask
 from leafwatch.imaging.logcolour import log_colour
-from leafwatch.imaging.regions import SQUARE, largest_region, middle
+from leafwatch.imaging.regions import SQUARE, large_regions, middle
 
 _DEEP, _BLACK = 0.6, 3.4  # in log lightness
 _LEAST_PIXELS = 30
@@ -24,7 +24,7 @@ def without_shadow(bgr: Image, mask: Mask) -> Mask:
         return mask
     # Filling the holes again keeps the black spots that lie within the leaf.
     spread = cv2.dilate(cv2.resize(shade.view(np.uint8), mask.shape[::-1], interpolation=cv2.INTER_NEAREST), SQUARE)
-    return largest_region(cv2.morphologyEx((mask & (spread == 0)).view(np.uint8), cv2.MORPH_OPEN, SQUARE, iterations=2))
+    return large_regions(cv2.morphologyEx((mask & (spread == 0)).view(np.uint8), cv2.MORPH_OPEN, SQUARE, iterations=2))
 
 
 def _deep_shade(inside: Mask, light: Floats, red: Floats, yellow: Floats) -> Mask:
