@@ -59,6 +59,8 @@ def parse_settings(text: str, path: Path, kind: type[Settings]) -> Settings:
         tables = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         hint = """Text goes in straight "quotes", and a path with backslashes in 'single quotes'"""
+        if "twice" in str(error) or "overwrite" in str(error):
+            hint = "A [table] or a key may stand only once; change the one that is there"
         raise SettingsError(f"{path}: not valid TOML: {error}. {hint}") from None
     try:
         return kind.model_validate(tables, context={"folder": path.absolute().parent})

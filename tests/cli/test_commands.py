@@ -113,3 +113,9 @@ def test_errors_are_one_clear_line(tmp_path, arguments, words):
 
 def test_generated_files_are_up_to_date():
     subprocess.run([sys.executable, ROOT / "tools" / "generate.py", "--check"], check=True)
+
+
+def test_a_backup_does_not_replace_a_model(tmp_path):
+    (tmp_path / "farm.lwm").write_text("mine")
+    assert "is a model" in leafwatch("backup", "--state-dir", tmp_path, "-o", tmp_path / "farm.lwm", code=1).stderr
+    assert (tmp_path / "farm.lwm").read_text() == "mine"

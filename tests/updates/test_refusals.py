@@ -127,7 +127,7 @@ def test_another_crop_or_collapsing_answers_need_force(farm):
     assert "it is for tea, and this station watches drawn" in farm.release(code=1)
     timid = load_model(farm.old_file).calibration.model_copy(update={"threshold": 1.0})
     forced = variant(farm.old_file, farm.new_file, calibration=timid)
-    assert "it answers 0 (before: 4)" in farm.release(code=1)
+    assert "of 4 recent photos it answers 0 (before: " in farm.release(code=1)
     assert farm.model_in_use() == farm.old
     farm.release("--force")
     farm.wait_for_state("probation", model=forced.id)

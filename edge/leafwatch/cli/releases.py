@@ -46,7 +46,9 @@ def roll_out(
         outcomes = list(rollout.run(stations, canaries).values())
     words = {"done": "done", "failed": "failed", "away": "offline", "busy": "not finished", "held": "held back"}
     say(", ".join(f"{outcomes.count(kind)} {words[kind.value]}" for kind in Outcome if kind in outcomes) + ".")
-    if Outcome.BUSY in outcomes:
+    if Outcome.HELD in outcomes:
+        say("Those held back were sent nothing. Run the same command again when the canaries have passed.")
+    elif Outcome.BUSY in outcomes:
         say("The stations go on by themselves. Run the same command again to follow them.")
     if {Outcome.FAILED, Outcome.HELD, Outcome.BUSY} & set(outcomes):
         raise typer.Exit(1)

@@ -21,7 +21,7 @@ def backup(
     from leafwatch.hub.store.database import FILE_NAME
     from leafwatch.hub.store.database import Database as Store
 
-    prepare_output(output, state_dir / FILE_NAME)
+    prepare_output(output, state_dir / FILE_NAME, kind="database")
     with closing(Store(state_dir, database).open(create=False)) as store:
         back_up(store, output)
     say(f"Wrote {output}")

@@ -42,7 +42,7 @@ def train(
     if healthy is not None and no_healthy:
         raise LeafwatchError("give either --healthy or --no-healthy")
     chosen, examples = find_method(method), read_labelled(data, label_column)
-    prepare_output(output, data, masks)
+    prepare_output(output, data, masks, kind="model")
     with progress_bar() as progress:
         training = train_model(
             examples,
