@@ -109,3 +109,19 @@ def test_only_a_lost_connection_sends_the_will_and_none_leaks(broker):
     subscriber.publish("end", b"1")
     subscriber.wait_for("end")
     assert subscriber.payloads("will") == [b"gone"] * 2
+
+
+def test_publishing_goes_on_while_too_many_events_wait(broker, monkeypatch):
+    monkeypatch.setattr("leafwatch.protocol.client._MAX_WAITING_EVENTS", 5)
+    with Client(broker.settings()) as client:
+        client.wait_online()
+        subscriber = broker.subscribe("a")
+
+        def publish():
+            for count in range(1, 21):
+                client.publish("a", b"{}")
+                subscriber.wait_for("a", count)
+
+        (thread := threading.Thread(target=publish, daemon=True)).start()
+        thread.join(20)
+        assert not thread.is_alive()

@@ -166,8 +166,10 @@ class Client:
         """Returns how long the connection lasted."""
 
         def report(event: Event) -> None:
-            while self._events.qsize() > _MAX_WAITING_EVENTS and not self._closing.wait(0.05):
-                pass  # leave a flood with the broker
+            # Leave a flood with the broker. An answer must not wait: paho holds a lock then that `publish` needs.
+            while isinstance(event, Received) and self._events.qsize() > _MAX_WAITING_EVENTS:
+                if self._closing.wait(0.05):
+                    break
             self._events.put((connection, event))
 
         connection = self._latest = Connection(self._session, number, report)
