@@ -179,8 +179,12 @@ def race_diagnosis(photos: Sequence[np.ndarray]) -> None:
         return time.perf_counter() - began
 
     # The network is one call that holds no lock, so it shows the most that these two cores allow.
-    for name, work in ((OURS, taught.diagnose), ("MobileNet", lambda bgr: classify((bgr, bgr)))):
-        gain = np.median([seconds(work, 1) / seconds(work, 2) for _ in range(5)])
+    for name, work in (
+        ("A whole diagnosis", taught.diagnose),
+        ("The Gabor kernel", lambda bgr: gabor_energy(colour_plane(bgr, "B"))),
+        ("MobileNet", lambda bgr: classify((bgr, bgr))),
+    ):
+        gain = np.median([seconds(work, 1) / seconds(work, 2) for _ in range(9)])
         print(f"  {name} on two threads does {gain:.2f}× the work of one")
 
 
