@@ -88,7 +88,7 @@ def test_a_grower_s_round_on_a_phone(page, drawn_model):
     expect(page.locator(".leaf")).to_contain_text(["rust?"])
     page.get_by_label("All").check()
     page.get_by_label("Disease", exact=True).fill("Sooty mould")
-    page.get_by_role("button", name="Name the disease").click()
+    page.get_by_role("button", name="Diseased").click()
     page.get_by_role("link", name="Reviewed 1").click()
     expect(page.locator(".leaf")).to_contain_text("Sooty mould was unsure")
     page.get_by_label("All").check()
