@@ -4,13 +4,13 @@ import zipfile
 from collections.abc import Callable, Iterator
 from typing import IO, Any, NamedTuple
 
-from sqlalchemy import Connection, and_, select, tuple_
+from sqlalchemy import Connection, select, tuple_
 
 from leafwatch.diagnosis import severity_level
 from leafwatch.hub.days import iso_day, iso_time
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.store import summaries
-from leafwatch.hub.store.database import Key
+from leafwatch.hub.store.database import Key, same_leaf_and_day
 from leafwatch.hub.store.photos import read_jpeg
 from leafwatch.hub.store.reviews import reviewed_photos
 from leafwatch.hub.store.tables import observations, sightings
@@ -47,7 +47,7 @@ def observation_rows(connection: Connection, after: Key | None = None, limit: in
     verdict = (leaf[name].label(f"leaf_{name}") for name in ("label", "diseased", "severity", "reviewed"))
     key = frame.station, frame.stream, frame.seq
     query = select(*(frame[name] for name in stored), *verdict).order_by(*key).limit(limit)
-    query = query.outerjoin(sightings, and_(leaf.leaf == frame.leaf, leaf.day == frame.day))
+    query = query.outerjoin(sightings, same_leaf_and_day(sightings, observations))
     if after:
         query = query.where(tuple_(*key) > tuple_(*after))
     for row in connection.execute(query.execution_options(yield_per=2000)):

@@ -7,14 +7,14 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, and_, select
+from sqlalchemy import Connection, select
 
 from leafwatch.diagnosis import Diagnosis
 from leafwatch.errors import PhotoError
 from leafwatch.hub.days import day_of
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.mirror import released_model
-from leafwatch.hub.store.database import Database, Key, Record, insert_new
+from leafwatch.hub.store.database import Database, Key, Record, insert_new, same_leaf_and_day
 from leafwatch.hub.store.intake import SCOUT, learn_classes, store_rows
 from leafwatch.hub.store.photos import store_jpegs
 from leafwatch.hub.store.settings import set_block
@@ -107,8 +107,7 @@ def recent_visits(connection: Connection, count: int) -> Sequence[Record]:
 def read_visit(connection: Connection, visit: str) -> tuple[Sequence[Record], Tally]:
     """Its photos, each with its verdict after any review, and their tally."""
     verdict = (sightings.c[name].label(f"leaf_{name}") for name in ("label", "diseased", "severity", "counts"))
-    same = and_(sightings.c.leaf == observations.c.leaf, sightings.c.day == observations.c.day)
-    query = select(observations, *verdict).outerjoin(sightings, same)
+    query = select(observations, *verdict).outerjoin(sightings, same_leaf_and_day(sightings, observations))
     rows = connection.execute(
         query.where(observations.c.station == SCOUT, observations.c.stream == visit).order_by("seq")
     ).all()

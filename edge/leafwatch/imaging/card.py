@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from leafwatch.arrays import Array, Floats, Image, Mask
+from leafwatch.imaging.logcolour import greenness
 from leafwatch.imaging.regions import SQUARE, large_regions, middle
 from leafwatch.jit import kernel
 
@@ -63,7 +64,7 @@ def outline_on_card(view: Image, colour: Floats, card: Card) -> Mask:
 
     def is_green(region: Mask) -> bool:  # unlike a label, a coin or a hand
         _, red, yellow = np.median(colour[region], axis=0)
-        return bool(0.2 * yellow - red > _LEAST_GREEN)
+        return bool(greenness(red, yellow) > _LEAST_GREEN)
 
     return large_regions(things, is_green)
 

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from leafwatch.arrays import Floats, Mask
+from leafwatch.imaging.logcolour import greenness
 from leafwatch.imaging.regions import largest_region
 
 _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
@@ -18,7 +19,7 @@ _DEEP_SHADE = 3.3
 def find_foliage(colour: Floats) -> Mask:
     """One leaf or a few that touch, from a small photo in log colour. Empty where nothing is leaf-coloured."""
     light, red, yellow = cv2.split(cv2.blur(colour, (3, 3)))
-    green = _greener_than_the_rest(0.2 * yellow - red)
+    green = _greener_than_the_rest(greenness(red, yellow))
     # Edges between leaves, and the dark gaps between them, break an expanse up.
     edges = cv2.magnitude(cv2.Sobel(light, -1, 1, 0), cv2.Sobel(light, -1, 0, 1))
     even = green & (edges < _STEEP_EDGE) & (light > _DEEP_SHADE)
@@ -29,11 +30,11 @@ def find_foliage(colour: Floats) -> Mask:
     return largest_region(cv2.morphologyEx(expanse, cv2.MORPH_OPEN, _DISC))
 
 
-def _greener_than_the_rest(greenness: Floats) -> Mask:
+def _greener_than_the_rest(green: Floats) -> Mask:
     step = (_MOST_GREEN - _LEAST_GREEN) / 255
-    levels = ((np.clip(greenness, _LEAST_GREEN, _MOST_GREEN) - _LEAST_GREEN) / step).astype(np.uint8)
+    levels = ((np.clip(green, _LEAST_GREEN, _MOST_GREEN) - _LEAST_GREEN) / step).astype(np.uint8)
     divide = _LEAST_GREEN + step * cv2.threshold(levels, 0, 1, cv2.THRESH_OTSU)[0]
-    return greenness > (min(divide, _SURELY_GREEN) if levels.min() < 255 else 0)
+    return green > (min(divide, _SURELY_GREEN) if levels.min() < 255 else 0)
 
 
 @lru_cache(maxsize=8)

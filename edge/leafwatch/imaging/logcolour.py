@@ -13,3 +13,8 @@ _OPPONENTS = np.array([[0.15, 0.5, 0.35], [0, -1, 1], [-1, 0.5, 0.5]], dtype=np.
 def log_colour(bgr: Image) -> Floats:
     """H×W×3: lightness, redness (red over green) and yellowness (red and green over blue)."""
     return cv2.transform(cv2.LUT(bgr, _LOGARITHMS), _OPPONENTS)
+
+
+def greenness(red: Floats, yellow: Floats) -> Floats:
+    """Positive on living leaf."""
+    return 0.2 * yellow - red

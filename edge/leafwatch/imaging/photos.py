@@ -19,10 +19,10 @@ from leafwatch.errors import PhotoError
 MAX_PIXELS = 250_000_000
 # The `max_side` for training and diagnosis. A phone's 12 and 48 megapixel JPEGs decode to just over it.
 WORKING_SIDE = 1920
-PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".bmp"})
 OVERLAY_ENDING = ".overlay.jpg"
 
-_UNREAD_SUFFIXES = {".avif", ".gif", ".jxl"}  # photos too, so they get an error rather than silence
+_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".bmp"}
+_SUFFIXES |= {".avif", ".gif", ".jxl"}  # not read, but photos too, so they get an error rather than silence
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF")
 _SIGNATURES = (b"\xff\xd8", b"\x89PNG", b"WEBP", b"II*\0", b"MM\0*", b"ftyphei", b"ftypmif1")
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
@@ -76,8 +76,7 @@ def is_clutter(name: str) -> bool:
 
 def is_photo_name(name: str | Path) -> bool:
     path = Path(name)
-    known = path.suffix.lower() in PHOTO_SUFFIXES | _UNREAD_SUFFIXES
-    return known and not is_clutter(path.name) and not path.name.endswith(OVERLAY_ENDING)
+    return path.suffix.lower() in _SUFFIXES and not is_clutter(path.name) and not path.name.endswith(OVERLAY_ENDING)
 
 
 def find_photos(folder: Path) -> list[Path]:

@@ -52,9 +52,12 @@ def fit_calibration(gain: float, scores: Array, labels: Array) -> Calibration:
     order = np.argsort(-confidence)
     counted, expected = np.cumsum((scores.argmax(axis=1) != labels)[order]), np.cumsum(1 - confidence[order])
     safe = np.flatnonzero((counted + expected) / 2 <= _WRONG_ANSWERS * np.arange(1, len(order) + 1))
-    threshold = confidence[order[safe[-1]]] if len(safe) else 1.0
-    if len(safe) and safe[-1] == len(order) - 1:  # all were safe, which is no reason to demand as much of the next
-        threshold = 0.0
+    if not len(safe):
+        threshold = _MOST_CONFIDENCE
+    elif safe[-1] == len(order) - 1:  # all were safe, which is no reason to demand as much of the next
+        threshold = _LEAST_CONFIDENCE
+    else:
+        threshold = confidence[order[safe[-1]]]
     return Calibration(gain=gain, threshold=float(np.clip(threshold, _LEAST_CONFIDENCE, _MOST_CONFIDENCE)))
 
 

@@ -178,5 +178,9 @@ def has_key(table: Table, key: Key) -> ColumnElement[bool]:
     return and_(*(table.c[name] == value for name, value in zip(Key._fields, key, strict=True)))
 
 
+def same_leaf_and_day(one: FromClause, other: FromClause) -> ColumnElement[bool]:
+    return and_(one.c.leaf == other.c.leaf, one.c.day == other.c.day)
+
+
 def same_observation(one: FromClause, other: FromClause) -> ColumnElement[bool]:
     return and_(*(one.c[name] == other.c[name] for name in Key._fields))

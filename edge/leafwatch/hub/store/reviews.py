@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from sqlalchemy import Connection, and_, delete, exists, func, select
+from sqlalchemy import Connection, delete, exists, func, select
 
 from leafwatch.hub.errors import HubError
-from leafwatch.hub.store.database import Key, Record, has_key, same_observation, upsert
+from leafwatch.hub.store.database import Key, Record, has_key, same_leaf_and_day, same_observation, upsert
 from leafwatch.hub.store.intake import learn_classes
 from leafwatch.hub.store.photos import want_photo
 from leafwatch.hub.store.rollup import roll_up
@@ -38,7 +38,7 @@ def review(connection: Connection, keys: Sequence[Key], action: Action, typed: s
     touched = []
     for key in keys:
         query = select(observations.c.leaf, observations.c.day, observations.c.best, sightings.c.label).join(
-            sightings, and_(sightings.c.leaf == observations.c.leaf, sightings.c.day == observations.c.day)
+            sightings, same_leaf_and_day(sightings, observations)
         )
         if not (shown := connection.execute(query.where(has_key(observations, key))).first()):
             continue

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Connection, and_, case, func, select
 
-from leafwatch.hub.store.database import Record, insert_into
+from leafwatch.hub.store.database import Record, insert_into, same_leaf_and_day
 from leafwatch.hub.store.intake import learn_classes, register_stations
 from leafwatch.hub.store.rollup import roll_up
 from leafwatch.hub.store.tables import drops, notes, observations, sightings, stations, streams
@@ -88,7 +88,7 @@ def list_stations(connection: Connection, only: str | None = None) -> Sequence[R
         .outerjoin(first, at(first, 1))
         .outerjoin(last, at(last, streams.c.last_seq))
         .outerjoin(usable, at(usable, streams.c.usable_seq))
-        .outerjoin(seen, and_(seen.c.leaf == last.c.leaf, seen.c.day == last.c.day))
+        .outerjoin(seen, same_leaf_and_day(seen, last))
         .order_by(stations.c.id)
     )
     return connection.execute(query if only is None else query.where(stations.c.id == only)).all()
