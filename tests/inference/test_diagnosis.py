@@ -110,5 +110,7 @@ def test_starter_models_on_real_photos(real_photos, crop):
         found = [model.diagnose((cv2.imread(str(path)) * np.array(gains)).astype(np.uint8)) for path in paths]
         assert np.mean([one.best == path.parent.name for one, path in zip(found, paths, strict=True)]) > 0.85
         assert np.mean([one.status == "ok" for one in found]) > 0.7
+    unseen = sorted((real_photos / "not-leaves" / "test").rglob("*.jpg"))[::8]
+    assert sum(model.diagnose(cv2.imread(str(path))).status == "ok" for path in unseen) <= 1
     strangers = (real_photos / "not-leaves" / "train").rglob("*.jpg")
     assert [path for path in strangers if model.diagnose(cv2.imread(str(path))).status == "ok"] == []

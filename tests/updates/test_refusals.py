@@ -121,13 +121,13 @@ def test_a_model_that_names_no_crop_does_not_make_the_station_forget_its_own(far
 
 
 def test_another_crop_or_collapsing_answers_need_force(farm):
-    farm.start().station.show(4)
+    farm.start().station.show(4, "healthy")
     farm.station.wait_for_journal(4)
     variant(farm.old_file, farm.new_file, crop="tea")
     assert "it is for tea, and this station watches drawn" in farm.release(code=1)
     timid = load_model(farm.old_file).calibration.model_copy(update={"threshold": 1.0})
     forced = variant(farm.old_file, farm.new_file, calibration=timid)
-    assert "of 4 recent photos it answers 0 (before: " in farm.release(code=1)
+    assert "it answers 0 (before: 4)" in farm.release(code=1)
     assert farm.model_in_use() == farm.old
     farm.release("--force")
     farm.wait_for_state("probation", model=forced.id)
