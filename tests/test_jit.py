@@ -5,7 +5,7 @@ import sys
 import pytest
 
 HELPER = """
-from leafwatch.jit import kernel
+from leafwatch.kernels.jit import kernel
 
 GAIN = {gain}
 
@@ -15,7 +15,7 @@ def amplify(value):
 """
 CALLER = """
 import numpy as np
-from leafwatch.jit import kernel
+from leafwatch.kernels.jit import kernel
 from sample.helper import amplify
 
 @kernel

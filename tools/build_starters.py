@@ -7,13 +7,13 @@ import json
 import os
 from pathlib import Path
 
+from leafwatch.core.workers import map_in_threads
 from leafwatch.inference import save_model
 from leafwatch.inference.batch import examine_file
 from leafwatch.inference.model_file import STARTER_FOLDER
-from leafwatch.shares import Share
+from leafwatch.reporting.proportions import Proportion
 from leafwatch.training.fitting import train_model
 from leafwatch.training.labelled import read_labelled, read_masks
-from leafwatch.workers import map_in_threads
 
 DATA = Path(os.environ.get("LEAFWATCH_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 STARTERS = {  # the scenes that each suits, and the credit for its photos
@@ -36,8 +36,11 @@ def build(crop: str, scenes: str, credit: str) -> tuple[str, dict[str, str]]:
     save_model(model, STARTER_FOLDER / f"{crop}.lwm")
     test = read_labelled(DATA / crop / "test.csv")
     found = list(map_in_threads(lambda one: (one.label, examine_file(model, one.path)[1].diagnosis), test))
-    right, answered = Share.of(one.best == label for label, one in found), Share.of(one.label for _, one in found)
-    answers_right = Share.of(one.label == label for label, one in found if one.label)
+    right, answered = (
+        Proportion.of(one.best == label for label, one in found),
+        Proportion.of(one.label for _, one in found),
+    )
+    answers_right = Proportion.of(one.label == label for label, one in found if one.label)
     scores = (
         f"On {right.total} other photos of that set: top class right {right.value:.1%}, "
         f"answered {answered.value:.1%}, answers right {answers_right.value:.1%}"

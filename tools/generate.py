@@ -7,13 +7,13 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import BaseModel
 
+from leafwatch.core.settings import describe_keys
 from leafwatch.protocol.observation import Observation, Pictures
 from leafwatch.protocol.release import Release
 from leafwatch.protocol.requests import Command, Receipt
 from leafwatch.protocol.status import StationStatus
 from leafwatch.protocol.update import UpdateReport
 from leafwatch.provisioning import mosquitto
-from leafwatch.settings import describe_keys
 from leafwatch.station.settings import StationSettings
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -9,7 +9,7 @@ import sys
 import numpy as np
 import pytest
 
-from leafwatch.jit import cache_folder
+from leafwatch.kernels.jit import cache_folder
 from tests.support.needs import ROOT, missing
 
 NOTE_TAKERS = ("apt-get", "apt-cache", "useradd", "usermod", "groupadd", "chown", "systemctl")

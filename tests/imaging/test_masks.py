@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from sklearn.mixture import GaussianMixture
 
-from leafwatch.errors import UnusablePhoto
+from leafwatch.core.errors import UnusablePhoto
 from leafwatch.imaging.mixture import fit_mixture
 from leafwatch.imaging.quality import find_fault
 from leafwatch.imaging.tissue import tissue_of

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from leafwatch.errors import PhotoError
+from leafwatch.core.errors import PhotoError
 from leafwatch.imaging.photos import decode_photo, encode_for_training, find_photos, read_photo
 from leafwatch.simulation.leaves import draw_leaf
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leafwatch.diagnosis import severity_level
+from leafwatch.core.diagnosis import severity_level
 from leafwatch.imaging.photos import decode_photo
 from leafwatch.inference import load_model
 from leafwatch.inference.guards import Unblemished, Verdict

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from leafwatch.classifiers import Trees
-from leafwatch.errors import ModelError
+from leafwatch.core.errors import ModelError
 from leafwatch.imaging.photos import decode_photo
 from leafwatch.inference import load_model, parse_model
 from leafwatch.inference.container import pack, unpack

@@ -9,7 +9,7 @@ import time
 
 import psutil
 
-from leafwatch.jit import cache_folder
+from leafwatch.kernels.jit import cache_folder
 from tests.support.broker import wait_until
 
 SIMULATED = {"source": "simulated", "path": None}

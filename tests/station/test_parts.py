@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from leafwatch.settings import SettingsError, read_settings
+from leafwatch.core.settings import SettingsError, read_settings
 from leafwatch.station import device
 from leafwatch.station.cameras.folder import PATIENCE_SECONDS, FolderFeed
 from leafwatch.station.evidence import Evidence

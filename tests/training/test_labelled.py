@@ -2,7 +2,7 @@ import zipfile
 
 import pytest
 
-from leafwatch.errors import DataError
+from leafwatch.core.errors import DataError
 from leafwatch.training.labelled import read_labelled
 
 EXPECTED = [("a 1.jpg", "rust"), ("叶.JPG", "叶斑")]

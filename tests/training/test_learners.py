@@ -7,7 +7,7 @@ from sklearn.metrics import precision_recall_fscore_support
 from leafwatch.classifiers import Forest, OneVsOneSvm
 from leafwatch.inference.calibration import softmax
 from leafwatch.inference.container import pack, unpack
-from leafwatch.shares import wilson_interval
+from leafwatch.reporting.proportions import wilson_interval
 from leafwatch.training import caution
 from leafwatch.training.evaluation import confusion_matrix, sign_test
 from leafwatch.training.folds import grouped_folds

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from leafwatch.errors import DataError
+from leafwatch.core.errors import DataError
 from leafwatch.imaging.photos import decode_photo
 from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.model import measure_severity

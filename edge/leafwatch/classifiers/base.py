@@ -4,8 +4,8 @@ from abc import abstractmethod
 
 import numpy as np
 
-from leafwatch.arrays import Array, Floats
-from leafwatch.parts import Part
+from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.parts import Part
 
 
 class Classifier(Part):

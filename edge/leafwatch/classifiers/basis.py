@@ -7,10 +7,10 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 import numpy as np
 from pydantic import Field, PlainValidator, model_validator
 
-from leafwatch.arrays import Array, Floats
-from leafwatch.jit import kernel
-from leafwatch.lanes import LANES, load, splat, store, whole_lanes, zeros
-from leafwatch.parts import Part, Vector, array_of, require
+from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.parts import Part, Vector, array_of, require
+from leafwatch.kernels.jit import kernel
+from leafwatch.kernels.lanes import LANES, load, splat, store, whole_lanes, zeros
 
 KernelName = Literal["linear", "poly", "rbf", "sigmoid"]
 

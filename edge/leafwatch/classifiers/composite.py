@@ -5,10 +5,10 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from leafwatch.arrays import Array, Floats
 from leafwatch.classifiers.base import Classifier
 from leafwatch.classifiers.voting import score_duels
-from leafwatch.parts import Indices, array_of, require
+from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.parts import Indices, array_of, require
 
 
 class Selection(Classifier):

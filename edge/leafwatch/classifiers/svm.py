@@ -5,12 +5,12 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from leafwatch.arrays import Array, Floats
 from leafwatch.classifiers.base import Classifier
 from leafwatch.classifiers.basis import KernelBasis
 from leafwatch.classifiers.voting import score_duels
-from leafwatch.jit import REORDER, kernel
-from leafwatch.parts import Indices, Matrix, Vector, array_of, require
+from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.parts import Indices, Matrix, Vector, array_of, require
+from leafwatch.kernels.jit import REORDER, kernel
 
 
 class KernelExpansion(Classifier):

@@ -6,11 +6,11 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from leafwatch.arrays import Array, Floats
 from leafwatch.classifiers.base import Classifier
-from leafwatch.jit import kernel
-from leafwatch.lanes import LANES, choose, load, splat, store
-from leafwatch.parts import Indices, Part, Vector, array_of, require
+from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.parts import Indices, Part, Vector, array_of, require
+from leafwatch.kernels.jit import kernel
+from leafwatch.kernels.lanes import LANES, choose, load, splat, store
 
 _BATCH = 8 * LANES  # rows that pass through a boosted tree together
 _MOST_BOOSTED_SPLITS = 4096  # in one tree

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from leafwatch.arrays import Array
-from leafwatch.jit import kernel
+from leafwatch.core.arrays import Array
+from leafwatch.kernels.jit import kernel
 
 _LEAD = 1e-4
 

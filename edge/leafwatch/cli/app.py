@@ -12,7 +12,7 @@ import typer
 
 from leafwatch import __version__
 from leafwatch.cli import commands
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 EXTRAS = {
     "train": {"sklearn", "scipy", "matplotlib", "threadpoolctl"},

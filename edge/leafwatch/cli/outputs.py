@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 _PRECIOUS = {".lwm": "model", ".key": "key", ".toml": "settings file", ".sqlite": "database"}
 

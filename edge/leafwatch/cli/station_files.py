@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 
 class Source(StrEnum):
@@ -22,8 +22,8 @@ StationModel = Annotated[str | None, typer.Option(metavar="MODEL", help="A model
 
 def write_settings(path: Path, values: dict[str, object], camera: Source) -> None:
     """Only settings that a station would take, and never over a file."""
-    from leafwatch.files import write_new
-    from leafwatch.settings import parse_settings
+    from leafwatch.core.files import write_new
+    from leafwatch.core.settings import parse_settings
     from leafwatch.station.settings import StationSettings
     from leafwatch.station.template import settings_text
 

@@ -9,7 +9,7 @@ from threading import Event
 
 import numpy as np
 
-from leafwatch.arrays import Image
+from leafwatch.core.arrays import Image
 from leafwatch.hub.days import DAY, HOUR
 from leafwatch.hub.service import Hub
 from leafwatch.hub.store.database import Key

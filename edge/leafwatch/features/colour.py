@@ -5,7 +5,7 @@ from typing import Literal, get_args
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array, Floats, Image
+from leafwatch.core.arrays import Array, Floats, Image
 
 Plane = Literal["R", "G", "B", "Y", "2G-R-B", "2R-G-B", "2B-G-R", "G-B", "R-B", "(R+G+B)/3", "H", "S", "Q", "V"]
 SCREENED_PLANES: tuple[Plane, ...] = get_args(Plane)[:13]  # those of the pomelo paper

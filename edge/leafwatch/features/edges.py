@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array
+from leafwatch.core.arrays import Array
 from leafwatch.features.planes import checked_mask
 
 DETECTORS = ("Sobel", "Prewitt", "LoG", "Canny")

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafwatch.arrays import Array, Floats, Mask
+from leafwatch.core.arrays import Array, Floats, Mask
 from leafwatch.features.gabor_filter import DIRECTIONS, PASSES, RADII, filter_plane, filter_taps
 from leafwatch.features.planes import bounding_box, checked_mask
 from leafwatch.features.sampling import fill_reflected, sample_weights
-from leafwatch.lanes import whole_lanes
+from leafwatch.kernels.lanes import whole_lanes
 
 SCALES = range(len(RADII))
 

@@ -9,9 +9,9 @@ from functools import cache
 
 import numpy as np
 
-from leafwatch.arrays import Array, Floats
-from leafwatch.jit import kernel
-from leafwatch.lanes import LANES, load, splat, sqrt, store, zeros
+from leafwatch.core.arrays import Array, Floats
+from leafwatch.kernels.jit import kernel
+from leafwatch.kernels.lanes import LANES, load, splat, sqrt, store, zeros
 
 RADII = (6, 9, 12, 17, 24)
 DIRECTIONS = 8

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from leafwatch.arrays import Array
+from leafwatch.core.arrays import Array
 from leafwatch.features.planes import bounding_box, checked_mask
-from leafwatch.jit import kernel
+from leafwatch.kernels.jit import kernel
 
 STATISTICS = ("contrast", "correlation", "energy", "entropy", "homogeneity")
 ANGLES = (0, 45, 90, 135)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from leafwatch.arrays import Array, Floats
-from leafwatch.jit import kernel
-from leafwatch.lanes import LANES, load, store
+from leafwatch.core.arrays import Array, Floats
+from leafwatch.kernels.jit import kernel
+from leafwatch.kernels.lanes import LANES, load, store
 
 WEIGHTINGS = 6
 BATCH = 256  # samples; a batch of every channel stays in the first-level cache

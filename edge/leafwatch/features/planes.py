@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array, Mask
+from leafwatch.core.arrays import Array, Mask
 
 
 def checked_mask(plane: Array, mask: Array | None) -> Mask:

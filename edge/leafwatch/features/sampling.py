@@ -4,9 +4,9 @@ from functools import cache
 
 import numpy as np
 
-from leafwatch.arrays import Array, Floats, Mask
-from leafwatch.jit import REORDER, kernel
-from leafwatch.lanes import whole_lanes
+from leafwatch.core.arrays import Array, Floats, Mask
+from leafwatch.kernels.jit import REORDER, kernel
+from leafwatch.kernels.lanes import whole_lanes
 
 
 def sample_weights(mask: Mask, stride: int) -> tuple[Floats, int]:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array, Floats, Mask
+from leafwatch.core.arrays import Array, Floats, Mask
 from leafwatch.features.planes import checked_mask
 
 _WINDOWS = (2, 4, 8, 16, 32)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leafwatch.arrays import Array
+from leafwatch.core.arrays import Array
 
 STATISTIC_COUNT = 3 + 2 * 3 + 16 * 3
 

@@ -1,6 +1,6 @@
 """The hub's expected failures."""
 
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 
 class HubError(LeafwatchError):

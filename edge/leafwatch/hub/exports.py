@@ -6,7 +6,7 @@ from typing import IO, Any, NamedTuple
 
 from sqlalchemy import Connection, select, tuple_
 
-from leafwatch.diagnosis import severity_level
+from leafwatch.core.diagnosis import severity_level
 from leafwatch.hub.days import iso_day, iso_time
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.store import summaries
@@ -15,7 +15,7 @@ from leafwatch.hub.store.photos import read_jpeg
 from leafwatch.hub.store.reviews import reviewed_photos
 from leafwatch.hub.store.tables import observations, sightings
 from leafwatch.hub.tally import area_under
-from leafwatch.spreadsheet import csv_chunks
+from leafwatch.reporting.spreadsheet import csv_chunks
 
 Row = dict[str, Any]
 

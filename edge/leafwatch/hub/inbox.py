@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from leafwatch.core.limits import MAX_CLASSES, MAX_NAME_LENGTH
 from leafwatch.hub.store.clashes import part_clashes
 from leafwatch.hub.store.intake import StreamKey, add_observations, stream_rows
 from leafwatch.hub.store.photos import store_pictures
 from leafwatch.hub.store.stations import count_drop, note_status, note_update
-from leafwatch.inference.model import MAX_CLASSES, MAX_NAME_LENGTH
 from leafwatch.protocol import topics
 from leafwatch.protocol.events import Received
 from leafwatch.protocol.message import MessageError

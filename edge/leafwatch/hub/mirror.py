@@ -8,7 +8,7 @@ from threading import Event
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 from leafwatch.hub.store.database import Database, upsert
 from leafwatch.hub.store.tables import retained
 from leafwatch.protocol import topics

@@ -9,8 +9,8 @@ from typing import Any
 
 from sqlalchemy import Connection, select
 
-from leafwatch.diagnosis import Diagnosis
-from leafwatch.errors import PhotoError
+from leafwatch.core.diagnosis import Diagnosis
+from leafwatch.core.errors import PhotoError
 from leafwatch.hub.days import day_of
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.mirror import released_model

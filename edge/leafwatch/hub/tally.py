@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from leafwatch.hub.verdicts import has_grown
-from leafwatch.shares import wilson_interval
+from leafwatch.reporting.proportions import wilson_interval
 
 
 @dataclass

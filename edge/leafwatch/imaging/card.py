@@ -9,10 +9,10 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array, Floats, Image, Mask
+from leafwatch.core.arrays import Array, Floats, Image, Mask
 from leafwatch.imaging.logcolour import greenness
 from leafwatch.imaging.regions import SQUARE, large_regions, middle
-from leafwatch.jit import kernel
+from leafwatch.kernels.jit import kernel
 
 _RING = 3  # pixels of the photo's edge that the card is learnt from
 _MAX_CARD_TINT_SPREAD = 0.05  # paper and cloth stay under 0.04, soil and foliage over 0.06

@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Floats, Image, Mask
-from leafwatch.errors import UnusablePhoto
+from leafwatch.core.arrays import Floats, Image, Mask
+from leafwatch.core.errors import UnusablePhoto
 from leafwatch.imaging.card import fit_card, outline_on_card
 from leafwatch.imaging.foliage import find_foliage
 from leafwatch.imaging.leaf import Leaf

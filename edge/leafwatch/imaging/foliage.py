@@ -5,7 +5,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Floats, Mask
+from leafwatch.core.arrays import Floats, Mask
 from leafwatch.imaging.logcolour import greenness
 from leafwatch.imaging.regions import largest_region
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from leafwatch.arrays import Array, Image, Mask
+from leafwatch.core.arrays import Array, Image, Mask
 
 Derived = TypeVar("Derived")
 

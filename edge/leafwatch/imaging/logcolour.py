@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Floats, Image
+from leafwatch.core.arrays import Floats, Image
 
 _BLACK_LEVEL = 8  # keeps sensor noise in deep shadow from passing for colour
 _LOGARITHMS = np.log(np.arange(256, dtype=np.float64) + _BLACK_LEVEL).astype(np.float32)

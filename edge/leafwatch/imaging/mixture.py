@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array, Image, Mask
+from leafwatch.core.arrays import Array, Image, Mask
 from leafwatch.imaging.regions import SQUARE, edge_share, largest_region
 
 _TOLERANCE = 0.1  # in grey levels: EM stops when no mean moves further

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Floats, Mask
+from leafwatch.core.arrays import Floats, Mask
 from leafwatch.imaging.regions import edge_share, largest_region
 
 _DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))

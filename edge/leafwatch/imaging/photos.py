@@ -13,8 +13,8 @@ import pillow_heif
 from PIL import ExifTags, ImageCms, UnidentifiedImageError
 from PIL import Image as Pillow
 
-from leafwatch.arrays import Image
-from leafwatch.errors import PhotoError
+from leafwatch.core.arrays import Image
+from leafwatch.core.errors import PhotoError
 
 MAX_PIXELS = 250_000_000
 # The `max_side` for training and diagnosis. A phone's 12 and 48 megapixel JPEGs decode to just over it.

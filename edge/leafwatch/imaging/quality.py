@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array, Image
-from leafwatch.errors import UnusablePhoto
+from leafwatch.core.arrays import Array, Image
+from leafwatch.core.errors import UnusablePhoto
 from leafwatch.imaging.scaling import fit_side
 
 MIN_SIDE = 48

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array, Mask
+from leafwatch.core.arrays import Array, Mask
 
 SQUARE = np.ones((3, 3), np.uint8)
 

@@ -2,7 +2,7 @@
 
 import cv2
 
-from leafwatch.arrays import Image
+from leafwatch.core.arrays import Image
 
 
 def rescale(bgr: Image, width: int, height: int) -> Image:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Floats, Image, Mask
+from leafwatch.core.arrays import Floats, Image, Mask
 from leafwatch.imaging.logcolour import log_colour
 from leafwatch.imaging.regions import SQUARE, large_regions, middle
 

@@ -3,10 +3,10 @@
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Floats
+from leafwatch.core.arrays import Floats
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.tissue import double, halve, tissue_of
-from leafwatch.jit import REORDER, kernel
+from leafwatch.kernels.jit import REORDER, kernel
 
 # The first plane of each kind. Most kinds have three: lightness, redness and yellowness.
 COLOUR, BANDS, GRAIN, BROAD_GRAIN, MOTTLE, BLOTCHES, SLOPE, RIDGES, DEPTH = 0, 3, 12, 15, 18, 21, 24, 27, 31

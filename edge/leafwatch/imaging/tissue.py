@@ -6,10 +6,10 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array, Floats, Image, Mask
+from leafwatch.core.arrays import Array, Floats, Image, Mask
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.regions import SQUARE, middle
-from leafwatch.jit import REORDER, kernel
+from leafwatch.kernels.jit import REORDER, kernel
 
 LIGHT, RED, YELLOW = range(3)
 

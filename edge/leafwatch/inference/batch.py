@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from leafwatch.arrays import Image
-from leafwatch.diagnosis import Diagnosis
-from leafwatch.errors import PhotoError
+from leafwatch.core.arrays import Image
+from leafwatch.core.diagnosis import Diagnosis
+from leafwatch.core.errors import PhotoError
 from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.inference.model import Examination, Model
 

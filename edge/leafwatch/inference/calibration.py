@@ -5,8 +5,8 @@ from typing import ClassVar
 import numpy as np
 from pydantic import Field
 
-from leafwatch.arrays import Array
-from leafwatch.parts import Part
+from leafwatch.core.arrays import Array
+from leafwatch.core.parts import Part
 
 
 def softmax(scores: Array) -> Array:

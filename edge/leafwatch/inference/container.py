@@ -18,11 +18,11 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from leafwatch.errors import ModelError
-from leafwatch.parts import KINDS, Part
+from leafwatch.core.errors import ModelError
+from leafwatch.core.limits import MAX_MODEL_BYTES
+from leafwatch.core.parts import KINDS, Part
 
 FORMAT_VERSION = 1
-MAX_MODEL_BYTES = 32 * 2**20
 MAX_UNPACKED_BYTES = 64 * 2**20
 MAX_JSON_BYTES = 2**20
 

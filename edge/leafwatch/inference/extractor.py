@@ -6,9 +6,9 @@ from typing import ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from leafwatch.arrays import Array, Floats, Image
+from leafwatch.core.arrays import Array, Floats, Image
+from leafwatch.core.parts import Part, require
 from leafwatch.imaging.leaf import Leaf
-from leafwatch.parts import Part, require
 
 
 class Framing(Part):

@@ -7,10 +7,12 @@ import cv2
 import numpy as np
 from pydantic import Field, model_validator
 
-from leafwatch.arrays import Array, Floats, Image
 from leafwatch.classifiers.base import Classifier
-from leafwatch.diagnosis import Diagnosis, severity_level
-from leafwatch.errors import ModelError, UnusablePhoto
+from leafwatch.core.arrays import Array, Floats, Image
+from leafwatch.core.diagnosis import Diagnosis, severity_level
+from leafwatch.core.errors import ModelError, UnusablePhoto
+from leafwatch.core.limits import MAX_CLASSES, MAX_NAME_LENGTH
+from leafwatch.core.parts import Part, require
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.quality import passed_gate
 from leafwatch.imaging.scenery import scenery_of
@@ -20,10 +22,6 @@ from leafwatch.inference.extractor import Extractor
 from leafwatch.inference.guards import Guard, Verdict
 from leafwatch.inference.projection import Projection
 from leafwatch.inference.selftest import Probe
-from leafwatch.parts import Part, require
-
-MAX_CLASSES = 50
-MAX_NAME_LENGTH = 100
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 

@@ -3,9 +3,10 @@
 from pathlib import Path
 
 import leafwatch.inference.catalogue  # noqa: F401
-from leafwatch.errors import ModelError
-from leafwatch.files import write_atomically
-from leafwatch.inference.container import MAX_MODEL_BYTES, pack, unpack
+from leafwatch.core.errors import ModelError
+from leafwatch.core.files import write_atomically
+from leafwatch.core.limits import MAX_MODEL_BYTES
+from leafwatch.inference.container import pack, unpack
 from leafwatch.inference.model import Model
 
 STARTER_PREFIX = "starter:"

@@ -7,8 +7,8 @@ import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageDraw, ImageFont
 
-from leafwatch.arrays import Array, Image, Mask
-from leafwatch.diagnosis import LEVEL_NAMES, Diagnosis
+from leafwatch.core.arrays import Array, Image, Mask
+from leafwatch.core.diagnosis import LEVEL_NAMES, Diagnosis
 from leafwatch.imaging.scaling import fit_side
 from leafwatch.inference.model import Examination
 

@@ -5,9 +5,9 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from leafwatch.arrays import Array, Floats
-from leafwatch.jit import REORDER, kernel
-from leafwatch.parts import Part, Vector, array_of, require
+from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.parts import Part, Vector, array_of, require
+from leafwatch.kernels.jit import REORDER, kernel
 
 _BY_KERNEL = 4  # rows; more go faster through BLAS
 

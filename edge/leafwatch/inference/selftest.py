@@ -5,8 +5,8 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from leafwatch.arrays import Array, Floats
-from leafwatch.parts import Part, Vector, array_of, require
+from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.parts import Part, Vector, array_of, require
 
 # Another CPU or OpenCV rounds differently, which moves a few pixels across a mask's edge.
 PROBABILITY_TOLERANCE = 0.02

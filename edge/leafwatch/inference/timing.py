@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from leafwatch.arrays import Image
+from leafwatch.core.arrays import Image
 from leafwatch.imaging.cropping import crop_leaf
 from leafwatch.imaging.quality import find_fault
 from leafwatch.imaging.surroundings import surroundings_of

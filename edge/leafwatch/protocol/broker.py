@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, ValidationError, field_validator, model_validator
 
-from leafwatch.settings import LocalPath, Section, SettingsError
+from leafwatch.core.settings import LocalPath, Section, SettingsError
 
 USERNAME_VARIABLE = "LEAFWATCH_MQTT_USERNAME"
 PASSWORD_VARIABLE = "LEAFWATCH_MQTT_PASSWORD"

@@ -9,7 +9,7 @@ from collections.abc import Sequence, Set
 from contextlib import suppress
 from typing import Self
 
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 from leafwatch.protocol.broker import BrokerSettings
 from leafwatch.protocol.connection import Connection, Outgoing, Session
 from leafwatch.protocol.events import Connected, Disconnected, Event, Published, Received, Ticket

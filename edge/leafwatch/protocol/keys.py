@@ -6,8 +6,8 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
-from leafwatch.files import write_new
-from leafwatch.settings import SettingsError
+from leafwatch.core.files import write_new
+from leafwatch.core.settings import SettingsError
 
 PRIVATE_NAME, PUBLIC_NAME = "signing.key", "signing.pub"
 

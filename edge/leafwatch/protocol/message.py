@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 MAX_PAYLOAD_BYTES = 1_000_000  # half of Mosquitto 2.1's default packet limit
 

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AwareDatetime, Field, PlainSerializer, WithJsonSchema, computed_field, model_validator
 
-from leafwatch.diagnosis import Diagnosis
+from leafwatch.core.diagnosis import Diagnosis
 from leafwatch.protocol.message import MAX_PAYLOAD_BYTES, Message, Seq, StreamId
 from leafwatch.protocol.topics import StationId
 

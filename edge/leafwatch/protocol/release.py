@@ -12,8 +12,8 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import ConfigDict, Field, model_validator
 
-from leafwatch.errors import LeafwatchError
-from leafwatch.inference.container import MAX_MODEL_BYTES
+from leafwatch.core.errors import LeafwatchError
+from leafwatch.core.limits import MAX_MODEL_BYTES
 from leafwatch.protocol.message import Message, MessageError, Record
 from leafwatch.protocol.topics import StationId
 

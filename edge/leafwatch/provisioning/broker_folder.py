@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from leafwatch.files import write_atomically, write_new
+from leafwatch.core.files import write_atomically, write_new
+from leafwatch.core.settings import SettingsError
 from leafwatch.protocol.broker import BrokerSettings
 from leafwatch.provisioning import mosquitto
 from leafwatch.provisioning.certificates import issue
-from leafwatch.settings import SettingsError
 
 CONFIGURATION = "leafwatch.conf"
 AUTHORITY = "ca.crt"

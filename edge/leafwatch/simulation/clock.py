@@ -4,7 +4,7 @@ import secrets
 from datetime import UTC, datetime, timedelta
 from threading import Event
 
-from leafwatch.clock import Clock
+from leafwatch.core.clock import Clock
 
 
 class SimulatedClock(Clock):

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array, Image, Mask
+from leafwatch.core.arrays import Array, Image, Mask
 
 Colour = tuple[int, int, int]  # B, G, R
 

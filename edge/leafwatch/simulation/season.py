@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 from pydantic import Field, field_validator
 
-from leafwatch.arrays import Array, Image
+from leafwatch.core.arrays import Array, Image
+from leafwatch.core.settings import Section
 from leafwatch.imaging.scaling import fit_side
-from leafwatch.settings import Section
 from leafwatch.simulation.leaves import CONDITIONS, SIZE, draw_leaf
 
 FIRST_HOUR = 9.0

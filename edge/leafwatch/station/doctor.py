@@ -8,9 +8,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from leafwatch.arrays import Image
-from leafwatch.errors import LeafwatchError
-from leafwatch.files import write_atomically
+from leafwatch.core.arrays import Image
+from leafwatch.core.errors import LeafwatchError
+from leafwatch.core.files import write_atomically
 from leafwatch.imaging.photos import decode_photo, encode_jpeg, find_photos
 from leafwatch.imaging.quality import MIN_SHARPNESS, sharpness
 from leafwatch.inference import Model, load_model

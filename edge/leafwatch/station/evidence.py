@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
-from leafwatch.files import remove_drafts, write_atomically
+from leafwatch.core.files import remove_drafts, write_atomically
 
 Key = tuple[str, int]  # stream and seq
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
-from leafwatch.clock import Clock
-from leafwatch.files import write_atomically
+from leafwatch.core.clock import Clock
+from leafwatch.core.files import write_atomically
 from leafwatch.protocol.message import Message, MessageError
 from leafwatch.protocol.status import Fault
 

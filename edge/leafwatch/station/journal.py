@@ -8,8 +8,8 @@ from pathlib import Path
 from threading import RLock
 from typing import NamedTuple
 
-from leafwatch.errors import LeafwatchError
-from leafwatch.files import sync_folder
+from leafwatch.core.errors import LeafwatchError
+from leafwatch.core.files import sync_folder
 from leafwatch.protocol.message import MessageError
 from leafwatch.protocol.observation import Observation
 

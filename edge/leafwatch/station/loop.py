@@ -9,9 +9,9 @@ from datetime import datetime
 from threading import Event
 from typing import TypeVar
 
-from leafwatch.clock import Clock
-from leafwatch.diagnosis import Diagnosis
-from leafwatch.files import lock_folder, remove_drafts
+from leafwatch.core.clock import Clock
+from leafwatch.core.diagnosis import Diagnosis
+from leafwatch.core.files import lock_folder, remove_drafts
 from leafwatch.imaging.photos import encode_for_training, encode_jpeg
 from leafwatch.inference.model import Examination, examine_without_model
 from leafwatch.inference.overlay import draw_overlay

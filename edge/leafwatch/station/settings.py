@@ -5,9 +5,9 @@ from typing import Self
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
+from leafwatch.core.settings import LocalPath, Section, beside_settings
 from leafwatch.protocol.broker import BrokerSettings
 from leafwatch.protocol.topics import HOME_ASSISTANT_PREFIX, StationId
-from leafwatch.settings import LocalPath, Section, beside_settings
 from leafwatch.station.cameras.settings import CameraSettings
 from leafwatch.station.triggers.settings import TriggerSettings
 

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from threading import Event, Lock
 
-from leafwatch.clock import Clock
+from leafwatch.core.clock import Clock
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _SYNCED_THIS_BOOT = Path("/run/systemd/timesync/synchronized")

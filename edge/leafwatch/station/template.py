@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
-from leafwatch.settings import describe_keys
+from leafwatch.core.settings import describe_keys
 from leafwatch.station.settings import StationSettings
 
 # For keys with no default.

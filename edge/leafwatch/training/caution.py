@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from leafwatch.arrays import Array, Floats
+from leafwatch.core.arrays import Array, Floats
 from leafwatch.inference.calibration import Calibration, softmax
 from leafwatch.inference.guards import Atypical, Cloud, Guard, Leaflike, Unblemished, Unfamiliar
 from leafwatch.training.learners.tuning import standard_scaling

@@ -6,7 +6,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array, Image
+from leafwatch.core.arrays import Array, Image
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.photos import encode_jpeg
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from leafwatch.arrays import Array, Floats
+from leafwatch.core.arrays import Array, Floats
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.regions import SQUARE
 from leafwatch.imaging.tissue import LIGHT, tissue_of

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leafwatch.arrays import Array
-from leafwatch.shares import Share
+from leafwatch.core.arrays import Array
+from leafwatch.reporting.proportions import Proportion
 
 
 @dataclass(frozen=True)
@@ -27,15 +27,21 @@ class Confusion:
     missed: Array
 
     @property
-    def accuracy(self) -> Share:
-        return Share(int(self.counts.trace()), int(self.counts.sum() + self.missed.sum()))
+    def accuracy(self) -> Proportion:
+        return Proportion(int(self.counts.trace()), int(self.counts.sum() + self.missed.sum()))
 
     @property
     def scores(self) -> list[ClassScore]:
         hits, predicted = map(int, self.counts.diagonal()), map(int, self.counts.sum(axis=0))
         photos = map(int, self.counts.sum(axis=1) + self.missed)
         return [
-            ClassScore(name, true, Share(hit, said).value, Share(hit, true).value, Share(2 * hit, said + true).value)
+            ClassScore(
+                name,
+                true,
+                Proportion(hit, said).value,
+                Proportion(hit, true).value,
+                Proportion(2 * hit, said + true).value,
+            )
             for name, hit, said, true in zip(self.classes, hits, predicted, photos, strict=True)
         ]
 

@@ -7,9 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from leafwatch.arrays import Array
 from leafwatch.classifiers import BoostedTrees, Forest, KernelBasis, KernelExpansion, OneVsOneSvm, Trees
 from leafwatch.classifiers.basis import KernelName
+from leafwatch.core.arrays import Array
 
 Storage = Literal["float32", "float16", "int8"]
 

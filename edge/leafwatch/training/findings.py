@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import balanced_accuracy_score
 
-from leafwatch.arrays import Array
+from leafwatch.core.arrays import Array
 from leafwatch.training.folds import grouped_folds
 from leafwatch.training.labelled import Example
 from leafwatch.training.measuring import Measured

@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from leafwatch.arrays import Array, Floats
 from leafwatch.classifiers import Classifier
-from leafwatch.errors import DataError, UnusablePhoto
+from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.errors import DataError, UnusablePhoto
+from leafwatch.core.limits import MAX_NAME_LENGTH
+from leafwatch.core.workers import Progress, map_in_threads
 from leafwatch.inference import Model, parse_model
 from leafwatch.inference.container import pack
 from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.guards import Cloud
-from leafwatch.inference.model import MAX_NAME_LENGTH
 from leafwatch.inference.projection import Projection
 from leafwatch.inference.selftest import Probe
-from leafwatch.shares import Share
+from leafwatch.reporting.proportions import Proportion
 from leafwatch.simulation.leaves import draw_leaf
 from leafwatch.training import caution
 from leafwatch.training.evaluation import Confusion, confusion_matrix
@@ -29,7 +30,6 @@ from leafwatch.training.lesions import fit_rule, fit_trees
 from leafwatch.training.measuring import Measured, measure_examples, report_skipped, require_enough
 from leafwatch.training.method import Method
 from leafwatch.training.methods import DEFAULT
-from leafwatch.workers import Progress, map_in_threads
 
 _COPIES = (1, 6)  # of each photo: fewest and most
 _WANTED_COPIES = 2400
@@ -59,8 +59,8 @@ class Training:
     model: Model
     measured: Measured
     confusion: Confusion
-    answered: Share
-    answers_right: Share
+    answered: Proportion
+    answers_right: Proportion
     suspects: list[Suspect]
     findings: list[str]
 
@@ -139,8 +139,8 @@ def train_model(
         model=parse_model(pack(model.model_copy(update={"probes": _probes(model, measured.rows)}))),
         measured=measured,
         confusion=confusion_matrix([classes[one] for one in labels[own]], [classes[one] for one in best], classes),
-        answered=Share.of(answered),
-        answers_right=Share.of((best == labels[own])[answered]),
+        answered=Proportion.of(answered),
+        answers_right=Proportion.of((best == labels[own])[answered]),
         suspects=likely_mislabelled([measured.examples[row] for row in held[own]], classes, probabilities),
         findings=list(filter(None, (backdrop_finding(measured), _scarcity_finding(measured)))),
     )

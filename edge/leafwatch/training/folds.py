@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from leafwatch.arrays import Array
+from leafwatch.core.arrays import Array
 
 
 def grouped_folds(labels: Array, groups: Array, count: int = 5) -> list[tuple[Array, Array]]:

@@ -12,7 +12,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from leafwatch.errors import DataError
+from leafwatch.core.errors import DataError
 from leafwatch.imaging.photos import find_photos, is_clutter, is_photo_name
 from leafwatch.training.sheets import Row, read_sheet, tidy
 

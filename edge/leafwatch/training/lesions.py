@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 
-from leafwatch.arrays import Array, Floats, Image, Mask
 from leafwatch.classifiers import BoostedTrees
-from leafwatch.errors import DataError, PhotoError, UnusablePhoto
+from leafwatch.core.arrays import Array, Floats, Image, Mask
+from leafwatch.core.errors import DataError, PhotoError, UnusablePhoto
+from leafwatch.core.workers import Progress, map_in_threads
 from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.imaging.quality import passed_gate
 from leafwatch.imaging.tissue import RED, tissue_of
@@ -26,7 +27,6 @@ from leafwatch.inference.default.lesions import (
 from leafwatch.training.copies import relight
 from leafwatch.training.export import export_boosting
 from leafwatch.training.labelled import Example, MaskedPhoto
-from leafwatch.workers import Progress, map_in_threads
 
 _GREEN_SAMPLE = 60  # photos
 _TYPICAL_REDNESS = -0.35

@@ -8,18 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafwatch.arrays import Array, Floats, Image
-from leafwatch.errors import DataError, PhotoError, UnusablePhoto
+from leafwatch.core.arrays import Array, Floats, Image
+from leafwatch.core.errors import DataError, PhotoError, UnusablePhoto
+from leafwatch.core.limits import MAX_CLASSES, MAX_NAME_LENGTH
+from leafwatch.core.workers import Progress, map_in_threads
 from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.imaging.quality import passed_gate
 from leafwatch.imaging.scenery import scenery_of
 from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.extractor import Extractor
-from leafwatch.inference.model import MAX_CLASSES, MAX_NAME_LENGTH, measure_severity
+from leafwatch.inference.model import measure_severity
 from leafwatch.training.copies import vary
 from leafwatch.training.duplicates import find_duplicates, join_groups, signature
 from leafwatch.training.labelled import Example
-from leafwatch.workers import Progress, map_in_threads
 
 MIN_PHOTOS = 5  # of each class
 MAX_PHOTOS = 50_000

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from leafwatch.arrays import Array, Floats
 from leafwatch.classifiers.base import Classifier
+from leafwatch.core.arrays import Array, Floats
 from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.extractor import Extractor
 from leafwatch.inference.projection import Projection

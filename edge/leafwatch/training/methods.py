@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 from leafwatch.features.colour import Plane
 from leafwatch.inference.default.covariance import Covariances
 from leafwatch.inference.default.texture import LesionExtent, TissueColour, TissueGabor, TissueGlcm

@@ -7,8 +7,8 @@ from typing import Any
 import jinja2
 
 from leafwatch import __version__
-from leafwatch.errors import PhotoError
-from leafwatch.files import write_atomically
+from leafwatch.core.errors import PhotoError
+from leafwatch.core.files import write_atomically
 from leafwatch.imaging.photos import encode_jpeg, read_photo
 
 _THUMBNAIL_SIDE = 300

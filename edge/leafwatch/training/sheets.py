@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from leafwatch.errors import DataError
+from leafwatch.core.errors import DataError
 
 MAX_SHEET_BYTES = 64 * 2**20
 

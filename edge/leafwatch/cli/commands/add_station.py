@@ -5,7 +5,7 @@ import typer
 
 from leafwatch.cli.options import FARM
 from leafwatch.cli.station_files import Camera, Source, StationModel, write_settings
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 PANEL = FARM
 
@@ -22,7 +22,7 @@ def add_station(
 ) -> None:
     """Give a station its own broker password, and write the folder of settings to copy to it."""
     from leafwatch.cli.terminal import say
-    from leafwatch.files import write_new
+    from leafwatch.core.files import write_new
     from leafwatch.inference.model_file import STARTER_PREFIX, read_model
     from leafwatch.protocol.keys import read_public_key
     from leafwatch.protocol.topics import STATION_RULE, is_station_id

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from leafwatch.cli.options import STATION, ModelSource
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 PANEL = STATION
 

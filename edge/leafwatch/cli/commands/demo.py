@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from leafwatch.cli.options import FARM
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 PANEL = FARM
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from leafwatch.cli.options import MODELS, ModelSource
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 if TYPE_CHECKING:
-    from leafwatch.diagnosis import Diagnosis
+    from leafwatch.core.diagnosis import Diagnosis
 
 PANEL = MODELS
 
@@ -24,11 +24,11 @@ def diagnose(
 ) -> None:
     """Name the disease on each photo, and measure how bad it is."""
     from leafwatch.cli.terminal import print_table, progress_bar
+    from leafwatch.core.workers import map_in_threads
     from leafwatch.imaging.photos import encode_jpeg
     from leafwatch.inference import load_model
     from leafwatch.inference.batch import examine_file
     from leafwatch.inference.overlay import draw_overlay
-    from leafwatch.workers import map_in_threads
 
     model, paths = load_model(source), list(_expand(photos))
     if overlay:
@@ -84,7 +84,7 @@ def _overlay_names(paths: list[str]) -> Iterator[str]:
 
 def _cells(diagnosis: "Diagnosis") -> tuple[object, ...]:
     from leafwatch.cli.terminal import plain
-    from leafwatch.diagnosis import LEVEL_NAMES
+    from leafwatch.core.diagnosis import LEVEL_NAMES
 
     style = {True: "red", False: "green", None: "yellow"}[diagnosis.diseased]
     measured = diagnosis.severity_percent is not None

@@ -18,7 +18,7 @@ def doctor(
 ) -> None:
     """Check a station's camera, model, disk, clock and broker, and save a test photo."""
     from leafwatch.cli.terminal import say
-    from leafwatch.settings import read_settings
+    from leafwatch.core.settings import read_settings
     from leafwatch.station.doctor import Doctor
     from leafwatch.station.settings import StationSettings
 

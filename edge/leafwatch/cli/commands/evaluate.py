@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from leafwatch.cli.options import MODELS, Data, LabelColumn
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 if TYPE_CHECKING:
     from leafwatch.inference import Model
@@ -44,11 +44,11 @@ def _score(source: str, model: "Model", examples: Sequence["Example"]) -> list[b
     """Prints the scores. Returns whether the top class was right for each photo, or None for an unreadable one."""
     from leafwatch.cli.scores import print_confusion
     from leafwatch.cli.terminal import progress_bar, say, warn
+    from leafwatch.core.workers import map_in_threads
     from leafwatch.inference.batch import examine_file
-    from leafwatch.shares import Share
+    from leafwatch.reporting.proportions import Proportion
     from leafwatch.training.evaluation import confusion_matrix
     from leafwatch.training.labelled import class_key
-    from leafwatch.workers import map_in_threads
 
     with progress_bar() as progress:
         found = list(
@@ -67,8 +67,8 @@ def _score(source: str, model: "Model", examples: Sequence["Example"]) -> list[b
     confusion = confusion_matrix([label for label, _ in read], [one.best for _, one in read], model.classes)
     say(f"{source} (model {model.id}):", "bold")
     say(f"  Accuracy       {confusion.accuracy}")
-    say(f"  Answered       {Share.of(one.status == 'ok' for _, one in read)}")
-    say(f"  Answers right  {Share.of(one.label == label for label, one in read if one.status == 'ok')}")
+    say(f"  Answered       {Proportion.of(one.status == 'ok' for _, one in read)}")
+    say(f"  Answers right  {Proportion.of(one.label == label for label, one in read if one.status == 'ok')}")
     print_confusion(confusion)
     say()
     return [None if one.status == "error" else one.best == label for label, one in zip(truth, found, strict=True)]

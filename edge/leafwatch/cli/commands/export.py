@@ -7,7 +7,7 @@ import typer
 
 from leafwatch.cli.options import FARM, Database
 from leafwatch.cli.outputs import prepare_output
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 PANEL = FARM
 
@@ -29,7 +29,7 @@ def export(
 ) -> None:
     """Write observations or disease progress as CSV, or reviewed photos as a training set."""
     from leafwatch.cli.terminal import say
-    from leafwatch.files import replacing
+    from leafwatch.core.files import replacing
 
     suffix = ".zip" if what is Content.TRAINING_SET else ".csv"
     if output.suffix.lower() != suffix:
@@ -46,7 +46,7 @@ def export(
 
 
 def _from_station(state_dir: Path, file: IO[bytes]) -> None:
-    from leafwatch.spreadsheet import csv_chunks
+    from leafwatch.reporting.spreadsheet import csv_chunks
     from leafwatch.station.journal import read_journal
 
     columns = (
@@ -59,7 +59,7 @@ def _from_station(state_dir: Path, file: IO[bytes]) -> None:
 def _from_hub(state_dir: Path, url: str | None, what: Content, file: IO[bytes]) -> None:
     from leafwatch.hub.exports import TABLES, write_training_set
     from leafwatch.hub.store.database import Database as Store
-    from leafwatch.spreadsheet import csv_chunks
+    from leafwatch.reporting.spreadsheet import csv_chunks
 
     with closing(Store(state_dir, url).open(create=False)) as store, store.read() as connection:
         if what is Content.TRAINING_SET:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from leafwatch.cli.options import FARM, Database, Mqtt, MqttCaFile, MqttPasswordFile, MqttProtocol, StateDir
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 PANEL = FARM
 
@@ -29,7 +29,7 @@ def hub(
     """Run the farm's dashboard."""
     from leafwatch.cli.running import log_progress, stop_on_signal
     from leafwatch.cli.terminal import say
-    from leafwatch.files import lock_folder
+    from leafwatch.core.files import lock_folder
     from leafwatch.hub.service import Hub
     from leafwatch.hub.store.database import Database as Store
     from leafwatch.hub.web.login import PASSWORD_FILE, Logins, read_password

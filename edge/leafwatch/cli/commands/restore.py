@@ -16,7 +16,7 @@ def restore(
 ) -> None:
     """Fill an empty hub from a backup. Stations then send what came after it."""
     from leafwatch.cli.terminal import say
-    from leafwatch.files import lock_folder
+    from leafwatch.core.files import lock_folder
     from leafwatch.hub.store import backup as backups
     from leafwatch.hub.store.database import Database as Store
 

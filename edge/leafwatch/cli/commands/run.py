@@ -8,7 +8,7 @@ PANEL = STATION
 def run(config: Config = Path("station.toml")) -> None:
     """Run a station until it is stopped."""
     from leafwatch.cli.running import log_progress, stop_on_signal
-    from leafwatch.settings import read_settings
+    from leafwatch.core.settings import read_settings
     from leafwatch.station.loop import Station
     from leafwatch.station.settings import StationSettings
     from leafwatch.station.system_clock import SystemClock

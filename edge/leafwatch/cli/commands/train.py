@@ -5,7 +5,7 @@ import typer
 
 from leafwatch.cli.options import MODELS, Data, LabelColumn
 from leafwatch.cli.outputs import prepare_output
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 PANEL = MODELS
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from sqlalchemy import delete, exists, select
 from sqlalchemy.exc import DBAPIError
 
-from leafwatch.files import sync_folder
+from leafwatch.core.files import sync_folder
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.store.database import FILE_NAME, Database
 from leafwatch.hub.store.tables import metadata, observations, photos, reviews, sessions

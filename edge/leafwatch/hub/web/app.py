@@ -12,7 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
 
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 from leafwatch.hub.service import Hub
 from leafwatch.hub.web import alerts, export, farm, review, scout, station
 from leafwatch.hub.web.gate import Gate, client_of, cookie_name, require_form_token, session_of

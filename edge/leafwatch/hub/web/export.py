@@ -16,7 +16,7 @@ from leafwatch.hub.store.reviews import reviewed_photos
 from leafwatch.hub.store.stations import blocks_in_use
 from leafwatch.hub.web.farm import block_summaries, conditions
 from leafwatch.hub.web.rendering import TheHub, render
-from leafwatch.spreadsheet import csv_chunks
+from leafwatch.reporting.spreadsheet import csv_chunks
 
 router = APIRouter()
 

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Form, HTTPException, Request, Response, UploadFil
 from pydantic import ValidationError
 from sqlalchemy import Connection
 
+from leafwatch.core.limits import MAX_MODEL_BYTES
 from leafwatch.hub import alerts, scouting
 from leafwatch.hub.condition import LOOK_NAMES, Condition, condition_of
 from leafwatch.hub.days import WEEK_DAYS, day_of
@@ -19,7 +20,6 @@ from leafwatch.hub.tally import Tally, area_under, trend
 from leafwatch.hub.text import tidy
 from leafwatch.hub.web.charts import DAYS_SHOWN, charts_of
 from leafwatch.hub.web.rendering import TheHub, redirect, render
-from leafwatch.inference import MAX_MODEL_BYTES
 
 router = APIRouter()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sqlalchemy import delete, select
 
-from leafwatch.files import write_new
+from leafwatch.core.files import write_new
 from leafwatch.hub.days import DAY
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.store.database import Database

@@ -8,13 +8,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from leafwatch.arrays import Array, Floats
+from leafwatch.core.arrays import Array, Floats
 from leafwatch.features.moments import BATCH, WEIGHTINGS, matrix_logarithms, weighted_covariances
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.surroundings import BANDS, COLOUR, DEPTH, GRAIN, MAX_DEPTH, PLANES, SLOPE, surroundings_of
 from leafwatch.imaging.tissue import LIGHT, RED, YELLOW, tissue_of
 from leafwatch.inference.default.framing import TissueBlock
-from leafwatch.jit import REORDER, kernel
+from leafwatch.kernels.jit import REORDER, kernel
 
 _CHANNELS = PLANES + 2  # with a spare one, and the constant 1
 _UPPER = np.triu_indices(PLANES)

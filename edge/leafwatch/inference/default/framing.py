@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from pydantic import Field
 
-from leafwatch.arrays import Image
+from leafwatch.core.arrays import Image
 from leafwatch.imaging.cropping import crop_leaf
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.inference.default.lesions import LesionFinder

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from pydantic import Field, model_validator
 
-from leafwatch.arrays import Array, Floats, Mask
 from leafwatch.classifiers import BoostedTrees
+from leafwatch.core.arrays import Array, Floats, Mask
+from leafwatch.core.parts import Part, require
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.regions import SQUARE
 from leafwatch.imaging.surroundings import BROAD_GRAIN, COLOUR, DEPTH, PLANES, surroundings_of
 from leafwatch.imaging.tissue import RED, YELLOW, tissue_of
-from leafwatch.parts import Part, require
 
 PIXEL_FEATURES = PLANES + 10
 SCREEN_FEATURES = BROAD_GRAIN  # the first of those

@@ -5,7 +5,7 @@ from typing import ClassVar
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array
+from leafwatch.core.arrays import Array
 from leafwatch.features.gabor import GaborGrid
 from leafwatch.features.glcm import STATISTICS, glcm_features
 from leafwatch.imaging.leaf import Leaf

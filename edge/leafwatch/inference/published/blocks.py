@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from leafwatch.arrays import Array
+from leafwatch.core.arrays import Array
 from leafwatch.features.colour import Plane, colour_plane, dominant_colours
 from leafwatch.features.edges import DETECTORS, edge_shares
 from leafwatch.features.gabor import SCALES, gabor_energy

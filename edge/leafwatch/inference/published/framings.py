@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from leafwatch.arrays import Image, Mask
-from leafwatch.errors import UnusablePhoto
+from leafwatch.core.arrays import Image, Mask
+from leafwatch.core.errors import UnusablePhoto
 from leafwatch.features.colour import Plane, colour_plane
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.mixture import mixture_mask

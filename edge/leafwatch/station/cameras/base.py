@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
-from leafwatch.arrays import Image
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.arrays import Image
+from leafwatch.core.errors import LeafwatchError
 
 PREVIEW_SIDE = 256
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Literal
 
-from leafwatch.arrays import Image
+from leafwatch.core.arrays import Image
 
 Trigger = Literal["file", "change", "interval", "button", "command"]
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from leafwatch.errors import PhotoError
+from leafwatch.core.errors import PhotoError
 from leafwatch.station.cameras.feed import CameraHealth, Capture, Feed
 from leafwatch.station.cameras.listing import Listing, stamp_of
 from leafwatch.station.cameras.memory import read_within_memory

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leafwatch.arrays import Image
+from leafwatch.core.arrays import Image
 from leafwatch.imaging.scaling import fit_side
 from leafwatch.station.cameras.base import PREVIEW_SIDE, Camera, Frame
 from leafwatch.station.cameras.settings import CameraSettings

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from leafwatch.clock import Clock
+from leafwatch.core.clock import Clock
 from leafwatch.imaging.photos import WORKING_SIDE, decode_photo, encode_jpeg
 from leafwatch.imaging.quality import find_fault, sharpness
 from leafwatch.station.cameras.base import Camera, CameraError, Frame

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from leafwatch.arrays import Image
+from leafwatch.core.arrays import Image
 from leafwatch.imaging.photos import MAX_PIXELS, WORKING_SIDE, read_photo
 
 _BYTES_PER_PIXEL = 12  # the decoder's own copy, Pillow's, and one without transparency

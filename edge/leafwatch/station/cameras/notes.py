@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from leafwatch.files import write_atomically
+from leafwatch.core.files import write_atomically
 
 VERSION = 1
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from leafwatch.clock import Clock
+from leafwatch.core.clock import Clock
 from leafwatch.station.cameras.base import Camera
 from leafwatch.station.cameras.feed import Feed
 from leafwatch.station.cameras.folder import FolderFeed

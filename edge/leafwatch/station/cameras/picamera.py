@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array, Image
+from leafwatch.core.arrays import Array, Image
 from leafwatch.station.cameras.base import Camera, CameraError, Frame
 from leafwatch.station.cameras.settings import CameraSettings
 

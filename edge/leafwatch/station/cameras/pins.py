@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from leafwatch.settings import SettingsError
+from leafwatch.core.settings import SettingsError
 
 
 class Pins:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from leafwatch.settings import LocalPath, Section
+from leafwatch.core.settings import LocalPath, Section
 from leafwatch.simulation.season import Season
 
 Source = Literal["folder", "picamera2", "usb", "simulated"]

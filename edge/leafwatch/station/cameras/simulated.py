@@ -1,6 +1,6 @@
 """The `simulated` camera: drawn leaves, on whatever clock it is given."""
 
-from leafwatch.clock import Clock
+from leafwatch.core.clock import Clock
 from leafwatch.simulation.leaves import SIZE
 from leafwatch.simulation.season import Season
 from leafwatch.station.cameras.base import Camera, CameraError, Frame

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Floats, Image
+from leafwatch.core.arrays import Floats, Image
 from leafwatch.imaging.logcolour import log_colour
 
 _GLANCE = (48, 36)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array, Floats, Image, Mask
-from leafwatch.errors import UnusablePhoto
+from leafwatch.core.arrays import Array, Floats, Image, Mask
+from leafwatch.core.errors import UnusablePhoto
 from leafwatch.imaging.cropping import find_leaf
 from leafwatch.imaging.logcolour import log_colour
 from leafwatch.imaging.regions import SQUARE

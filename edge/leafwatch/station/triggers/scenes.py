@@ -4,9 +4,9 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from leafwatch.arrays import Image
-from leafwatch.errors import PhotoError, UnusablePhoto
-from leafwatch.files import write_atomically
+from leafwatch.core.arrays import Image
+from leafwatch.core.errors import PhotoError, UnusablePhoto
+from leafwatch.core.files import write_atomically
 from leafwatch.imaging.photos import encode_jpeg, read_photo
 from leafwatch.imaging.quality import find_fault
 from leafwatch.imaging.scaling import fit_side

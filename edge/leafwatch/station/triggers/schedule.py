@@ -2,7 +2,7 @@
 
 from astral import Observer, sun
 
-from leafwatch.clock import Clock
+from leafwatch.core.clock import Clock
 from leafwatch.station.cameras.base import Frame
 from leafwatch.station.triggers.settings import TriggerSettings, parse_span
 

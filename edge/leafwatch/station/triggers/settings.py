@@ -6,7 +6,7 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from leafwatch.settings import Section
+from leafwatch.core.settings import Section
 from leafwatch.station.cameras.settings import Pin
 
 _SPAN = re.compile(r"\s*(\d\d?):(\d\d)\s*[-–]\s*(\d\d?):(\d\d)\s*")

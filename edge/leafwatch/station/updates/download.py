@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from leafwatch.files import write_atomically
+from leafwatch.core.files import write_atomically
 from leafwatch.protocol.release import ModelFile
 from leafwatch.protocol.topics import chunk_topic
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from leafwatch.errors import PhotoError
+from leafwatch.core.errors import PhotoError
 from leafwatch.imaging.photos import WORKING_SIDE, decode_photo
 from leafwatch.inference import Model
 from leafwatch.protocol.update import Trial

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from leafwatch.errors import LeafwatchError, ModelError
-from leafwatch.files import remove_drafts, sync_folder, write_atomically
+from leafwatch.core.errors import LeafwatchError, ModelError
+from leafwatch.core.files import remove_drafts, sync_folder, write_atomically
 from leafwatch.inference import Model, load_model
 from leafwatch.protocol.message import Message, MessageError
 from leafwatch.protocol.release import ModelId, Release

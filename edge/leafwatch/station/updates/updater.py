@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from leafwatch.errors import LeafwatchError, ModelError
+from leafwatch.core.errors import LeafwatchError, ModelError
 from leafwatch.inference import Model, load_model, parse_model
 from leafwatch.inference.container import pack
 from leafwatch.protocol.keys import read_public_key

@@ -3,7 +3,7 @@
 from collections import deque
 from typing import Literal
 
-from leafwatch.errors import PhotoError
+from leafwatch.core.errors import PhotoError
 from leafwatch.imaging.photos import decode_photo, encode_jpeg
 from leafwatch.protocol.client import Client
 from leafwatch.protocol.events import Published, Ticket

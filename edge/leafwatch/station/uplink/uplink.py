@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 from leafwatch.protocol import topics
 from leafwatch.protocol.client import Client, Outgoing
 from leafwatch.protocol.events import Connected, Disconnected, Event, Published, Received

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from leafwatch.arrays import Array, Floats
-from leafwatch.errors import DataError
+from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.errors import DataError
+from leafwatch.core.workers import Progress, map_in_threads
 from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.default.texture import LesionExtent
 from leafwatch.inference.extractor import Extractor
@@ -18,7 +19,6 @@ from leafwatch.training.labelled import Example, MaskedPhoto, class_key
 from leafwatch.training.lesions import fit_rule, fit_trees
 from leafwatch.training.measuring import Measured, measure_examples, report_skipped, require_enough
 from leafwatch.training.method import Learner, Method
-from leafwatch.workers import Progress, map_in_threads
 
 Predictor = Callable[[Floats], Array]
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.inference.container import pack
-from leafwatch.shares import Share
+from leafwatch.reporting.proportions import Proportion
 from leafwatch.training.comparing.arena import Arena
 from leafwatch.training.fitting import copies_for, train_model
 from leafwatch.training.method import Method
@@ -18,7 +18,7 @@ _TIMED_PHOTOS = 20
 @dataclass(frozen=True)
 class Standing:
     method: Method
-    accuracy: Share
+    accuracy: Proportion
     training_seconds: float  # what `leafwatch train` takes on this computer
     photo_milliseconds: float  # a whole diagnosis of a decoded photo, on one core
     kilobytes: float

@@ -7,8 +7,9 @@ from functools import partial
 import cv2
 import numpy as np
 
-from leafwatch.arrays import Array, Floats
-from leafwatch.errors import PhotoError, UnusablePhoto
+from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.errors import PhotoError, UnusablePhoto
+from leafwatch.core.workers import map_in_threads
 from leafwatch.features.colour import SCREENED_PLANES
 from leafwatch.features.gabor import SCALES
 from leafwatch.imaging.photos import WORKING_SIDE, read_photo
@@ -22,7 +23,6 @@ from leafwatch.training.learners import ensembles, svms
 from leafwatch.training.learners.network import network
 from leafwatch.training.learners.tuning import unit_scaling
 from leafwatch.training.method import Learner, Method
-from leafwatch.workers import map_in_threads
 
 _MASKS_TRIED = 100
 

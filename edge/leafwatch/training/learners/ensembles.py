@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from leafwatch.arrays import Array, Floats
 from leafwatch.classifiers import Classifier, OneVsOne
+from leafwatch.core.arrays import Array, Floats
 from leafwatch.training.export import export_adaboost, export_forest
 from leafwatch.training.learners.svms import Options, fit_svm, rbf_grid
 from leafwatch.training.learners.tuning import choose

@@ -10,8 +10,8 @@ from scipy.linalg import solve
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.extmath import randomized_svd
 
-from leafwatch.arrays import Array, Floats
 from leafwatch.classifiers import Classifier, KernelExpansion
+from leafwatch.core.arrays import Array, Floats
 from leafwatch.inference.projection import Projection
 from leafwatch.training.export import Scaling, kernel_basis
 from leafwatch.training.learners.tuning import choose, standard_scaling

@@ -6,8 +6,8 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from leafwatch.arrays import Array, Floats
 from leafwatch.classifiers import Classifier
+from leafwatch.core.arrays import Array, Floats
 
 
 class _Network(Classifier):

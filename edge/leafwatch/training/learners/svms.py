@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 from sklearn.svm import SVC
 
-from leafwatch.arrays import Array, Floats
 from leafwatch.classifiers import Classifier, ClassTree
+from leafwatch.core.arrays import Array, Floats
 from leafwatch.training.export import Scaling, export_one_vs_rest, export_svc
 from leafwatch.training.learners.tuning import choose, standard_scaling
 from leafwatch.training.method import Learner

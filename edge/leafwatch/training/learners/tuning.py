@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from leafwatch.arrays import Array, Floats
 from leafwatch.classifiers import Classifier, Selection
+from leafwatch.core.arrays import Array, Floats
 from leafwatch.training.export import Scaling
 from leafwatch.training.folds import grouped_folds
 from leafwatch.training.method import Learner

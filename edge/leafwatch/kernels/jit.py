@@ -23,7 +23,7 @@ from numba.core import caching, compiler, serialize
 from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
-from leafwatch.files import write_atomically
+from leafwatch.core.files import write_atomically
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -10,7 +10,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PlainValidator
 
-from leafwatch.arrays import Array
+from leafwatch.core.arrays import Array
 
 KINDS: dict[str, type["Part"]] = {}
 

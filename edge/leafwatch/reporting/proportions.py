@@ -1,4 +1,4 @@
-"""Shares of a count, with their uncertainty."""
+"""Proportions of a count, with their uncertainty."""
 
 import math
 from collections.abc import Iterable
@@ -17,12 +17,12 @@ def wilson_interval(hits: int, total: int) -> tuple[float, float]:
 
 
 @dataclass(frozen=True)
-class Share:
+class Proportion:
     hits: int
     total: int
 
     @classmethod
-    def of(cls, flags: Iterable[object]) -> "Share":
+    def of(cls, flags: Iterable[object]) -> "Proportion":
         counted = [bool(flag) for flag in flags]
         return cls(sum(counted), len(counted))
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 
 @contextmanager

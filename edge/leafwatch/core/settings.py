@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
 
-from leafwatch.errors import LeafwatchError
+from leafwatch.core.errors import LeafwatchError
 
 MAX_SETTINGS_BYTES = 2**20
 

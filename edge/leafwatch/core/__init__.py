@@ -1,0 +1,1 @@
+"""What every other package builds on: types, errors, limits, files, settings, time and threads."""

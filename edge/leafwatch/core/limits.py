@@ -1,0 +1,5 @@
+"""Limits on a model, which those who only pass one on have to know too."""
+
+MAX_MODEL_BYTES = 32 * 2**20
+MAX_CLASSES = 50
+MAX_NAME_LENGTH = 100  # of a class, a crop or a method

@@ -1,0 +1,1 @@
+"""The means to write Numba kernels: their compiler and cache, and SIMD vectors."""

@@ -1,0 +1,1 @@
+"""Figures as people read them: proportions with their intervals, and spreadsheets."""
