@@ -11,7 +11,7 @@ from sqlalchemy import select
 from leafwatch.hub import alerts, notifying
 from leafwatch.hub.days import DAY, HOUR
 from leafwatch.hub.store import reviews, stations
-from leafwatch.hub.store.database import Database, Key
+from leafwatch.hub.store.database import Database, ObservationKey
 from leafwatch.hub.store.settings import set_block
 from leafwatch.hub.store.tables import alerts as table
 from leafwatch.protocol.status import Health, StationStatus
@@ -89,7 +89,7 @@ def test_a_correction_ends_an_alert_and_thresholds_are_by_block(store):
     assert a_day(store, 0, "rust", 3) == []
     assert a_day(store, 1, "rust", 3) == ["rust in north-1"]
     with store.write() as connection:
-        reviews.review(connection, [Key("north-1", "s1", 24)], "relabel", "healthy", START + 2 * DAY)
+        reviews.review(connection, [ObservationKey("north-1", "s1", 24)], "relabel", "healthy", START + 2 * DAY)
     assert check(store, START + 2 * DAY) == []
 
 

@@ -16,7 +16,7 @@ from leafwatch.hub.errors import HubError
 from leafwatch.hub.inbox import commit
 from leafwatch.hub.store import photos, reviews, stations, summaries
 from leafwatch.hub.store.backup import back_up, restore
-from leafwatch.hub.store.database import Database, Key
+from leafwatch.hub.store.database import Database, ObservationKey
 from leafwatch.hub.store.tables import metadata
 from leafwatch.hub.verdicts import Queue
 from leafwatch.protocol.events import Received
@@ -40,7 +40,7 @@ def week(store, block="north-1"):
 
 def review(store, seq, action, label=""):
     with store.write() as connection:
-        reviews.review(connection, [Key("north-1", "s1", seq)], action, label, time.time())
+        reviews.review(connection, [ObservationKey("north-1", "s1", seq)], action, label, time.time())
 
 
 def test_the_migrations_make_the_schema(store):
@@ -164,7 +164,11 @@ def test_old_thumbnails_go_but_not_those_of_reviewed_leaves(store):
     review(store, 1, "confirm")
     with store.write() as connection:
         photos.prune_thumbnails(connection, kept=2)
-        assert [seq for seq in range(1, 5) if photos.read_jpeg(connection, Key("north-1", "s1", seq), "thumbnail")] == [
+        assert [
+            seq
+            for seq in range(1, 5)
+            if photos.read_jpeg(connection, ObservationKey("north-1", "s1", seq), "thumbnail")
+        ] == [
             1,
             3,
             4,

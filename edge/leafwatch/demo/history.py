@@ -12,7 +12,7 @@ import numpy as np
 from leafwatch.core.arrays import Image
 from leafwatch.hub.days import DAY, HOUR
 from leafwatch.hub.service import Hub
-from leafwatch.hub.store.database import Key
+from leafwatch.hub.store.database import ObservationKey
 from leafwatch.hub.store.intake import register_stations, store_rows
 from leafwatch.hub.store.photos import store_jpegs
 from leafwatch.hub.store.stations import add_note, describe_station
@@ -74,7 +74,7 @@ def write_history(hub: Hub, model: Model, stopping: Event) -> None:
                 return
             frames = []
             for leaf, bgr in enumerate(_photos(plot, back, number)):
-                key = Key(plot.station, _STREAM, (DAYS - back) * _LEAVES_A_DAY + leaf + 1)
+                key = ObservationKey(plot.station, _STREAM, (DAYS - back) * _LEAVES_A_DAY + leaf + 1)
                 taken = now - back * DAY + leaf * HOUR / 60
                 when = {
                     "time": datetime.fromtimestamp(taken, UTC),

@@ -1,17 +1,17 @@
 """When to raise an alert, when to raise it again, and when it is over."""
 
 import secrets
-from collections.abc import Callable, Container, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Container, Iterator
+from typing import NamedTuple, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, select
 
-from leafwatch.hub.condition import condition_of
+from leafwatch.hub.condition import condition_of, low_disk_megabytes
 from leafwatch.hub.days import DAY, HOUR, day_of
 from leafwatch.hub.store import summaries
-from leafwatch.hub.store.database import Record, upsert
-from leafwatch.hub.store.settings import block_settings
+from leafwatch.hub.store.database import fetch, select_fields, upsert
+from leafwatch.hub.store.settings import BlockSettings, block_settings
 from leafwatch.hub.store.stations import list_stations
 from leafwatch.hub.store.tables import alerts, notices, targets
 from leafwatch.hub.text import leaves
@@ -33,14 +33,36 @@ class Thresholds(BaseModel):
     silent_hours: float = Field(default=3, ge=0.01, le=1000, description="Hours until a station is silent")
 
 
+class Level(TypedDict):
+    """How bad an outbreak is."""
+
+    leaves: int
+    percent: float
+    worst: float | None
+
+
+class Alert(NamedTuple):
+    id: str
+    kind: str
+    subject: str  # a block for an outbreak, otherwise a station
+    disease: str
+    title: str
+    body: str
+    opened: float
+    told: float
+    level: Level | None  # when people were last told
+    acknowledged: float | None
+    ended: float | None
+
+
 class _Finding(NamedTuple):
     title: str
     body: str
-    level: dict[str, Any] | None = None
+    level: Level | None = None
 
 
-def thresholds_of(block: Record | None) -> Thresholds:
-    return Thresholds(**block.thresholds) if block and block.thresholds else _DEFAULTS
+def thresholds_of(block: BlockSettings | None) -> Thresholds:
+    return Thresholds.model_validate(block.thresholds) if block and block.thresholds else _DEFAULTS
 
 
 _DEFAULTS = Thresholds()
@@ -65,20 +87,21 @@ def update_alerts(connection: Connection, now: float, *, listening: bool = True)
                 alerts.update().where(alerts.c.id == alert.id).values(told=now, acknowledged=None, **worse)
             )
             _queue_notices(connection, alert.id, now)
-        elif finding.body != alert.body:  # the page keeps up, and nobody is disturbed
+        elif finding.body != alert.body:  # update the page, but send no notice
             connection.execute(alerts.update().where(alerts.c.id == alert.id).values(body=finding.body))
     for subject, alert in still_open.items():
         if subject not in found and not (lingering(subject) if alert.kind == "outbreak" else not listening):
             connection.execute(alerts.update().where(alerts.c.id == alert.id).values(ended=now))
 
 
-def open_alerts(connection: Connection) -> Sequence[Record]:
-    return connection.execute(select(alerts).where(alerts.c.ended.is_(None)).order_by(alerts.c.told.desc())).all()
+def open_alerts(connection: Connection) -> list[Alert]:
+    query = select_fields(Alert, alerts).where(alerts.c.ended.is_(None)).order_by(alerts.c.told.desc())
+    return fetch(connection, Alert, query)
 
 
-def ended_alerts(connection: Connection, count: int) -> Sequence[Record]:
-    query = select(alerts).where(alerts.c.ended.is_not(None)).order_by(alerts.c.ended.desc())
-    return connection.execute(query.limit(count)).all()
+def ended_alerts(connection: Connection, count: int) -> list[Alert]:
+    query = select_fields(Alert, alerts).where(alerts.c.ended.is_not(None)).order_by(alerts.c.ended.desc())
+    return fetch(connection, Alert, query.limit(count))
 
 
 def acknowledge(connection: Connection, alert: str, now: float) -> None:
@@ -87,7 +110,7 @@ def acknowledge(connection: Connection, alert: str, now: float) -> None:
 
 
 def _outbreaks(
-    connection: Connection, blocks: dict[str, Record], today: int
+    connection: Connection, blocks: dict[str, BlockSettings], today: int
 ) -> tuple[dict[Subject, _Finding], Callable[[Subject], bool]]:
     """Those that meet the rule now, and a test of whether an open one is still not over."""
     week, found = summaries.week_by_block(connection, today), {}
@@ -106,14 +129,14 @@ def _outbreaks(
     seen = summaries.seen_this_week(connection, today)
 
     def lingers(subject: Subject) -> bool:
-        """A block that nobody can see has not recovered."""
+        """The disease was seen this week, or no leaf of the block was judged, which is no sign of recovery."""
         return subject[1:] in seen or subject[1] not in week or not week[subject[1]].judged
 
     return found, lingers
 
 
 def _station_troubles(
-    connection: Connection, blocks: dict[str, Record], now: float, still_open: Container[Subject]
+    connection: Connection, blocks: dict[str, BlockSettings], now: float, still_open: Container[Subject]
 ) -> Iterator[tuple[Subject, _Finding]]:
     for station in list_stations(connection):
         condition, name = condition_of(station, now), station.id
@@ -122,19 +145,16 @@ def _station_troubles(
         unseen = condition.look in ("silent", "blind") and ("blind", name, "") in still_open
         if condition.blind_seconds > _BLIND_SECONDS or unseen:
             yield ("blind", name, ""), _Finding(f"{name} cannot see", f"Cause: {condition.detail}.")
-        if condition.low_disk and not station.retired:
-            yield (
-                ("disk", name, ""),
-                _Finding(f"{name}'s disk is filling", f"{station.disk_free / 2**20:.0f} MB are left."),
-            )
+        if (megabytes := low_disk_megabytes(station)) is not None and not station.retired:
+            yield ("disk", name, ""), _Finding(f"{name}'s disk is filling", f"{megabytes:.0f} MB are left.")
 
 
-def _is_clearly_worse(before: dict[str, Any] | None, now: dict[str, Any] | None) -> bool:
+def _is_clearly_worse(before: Level | None, now: Level | None) -> bool:
     if not (before and now):
         return False
     wider = now["leaves"] >= before["leaves"] + 2 and now["percent"] >= before["percent"] + 20
-    measured = before["worst"] is not None and now["worst"] is not None
-    return wider or (measured and now["worst"] >= max(2 * before["worst"], before["worst"] + 5))
+    old, new = before["worst"], now["worst"]
+    return wider or (old is not None and new is not None and new >= max(2 * old, old + 5))
 
 
 def _queue_notices(connection: Connection, alert: str, now: float) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from leafwatch.hub.days import HOUR, duration
-from leafwatch.hub.store.database import Record
+from leafwatch.hub.store.stations import StationRow
 
 Look = Literal["silent", "blind", "diseased", "unsure", "waiting", "healthy", "retired"]
 
@@ -25,25 +25,20 @@ _STALE_SECONDS = 48 * HOUR
 
 @dataclass(frozen=True)
 class Condition:
-    station: Record
+    station: StationRow
     look: Look
     detail: str
     chores: tuple[str, ...]  # why it needs a visit
     silent_seconds: float = 0.0
     blind_seconds: float = 0.0
 
-    @property
-    def low_disk(self) -> bool:
-        return _low_disk(self.station)
 
-
-def condition_of(station: Record, now: float) -> Condition:
-    """`station` is a row of `list_stations`."""
+def condition_of(station: StationRow, now: float) -> Condition:
     if station.retired:
         return Condition(station, "retired", "", ())
     chores = [station.trouble] if station.trouble else []
-    if _low_disk(station):
-        chores.append(f"only {station.disk_free / 2**20:.0f} MB of disk left")
+    if (megabytes := low_disk_megabytes(station)) is not None:
+        chores.append(f"only {megabytes:.0f} MB of disk left")
     if station.twin_heard is not None and now < station.twin_heard + HOUR:
         chores.append("two devices use this id; give one of them its own")
     quiet = now - station.heard
@@ -53,16 +48,16 @@ def condition_of(station: Record, now: float) -> Condition:
             station, "silent", detail, (f"{detail}; check its power and link", *chores), silent_seconds=quiet
         )
     if station.camera_fault:
-        blind = now - station.camera_fault_since
+        blind = now - (station.camera_fault_since or now)
         return Condition(station, "blind", station.camera_fault, (station.camera_fault, *chores), blind_seconds=blind)
+    if station.last_time is None:
+        return Condition(station, "waiting", "", tuple(chores))
     if station.last_status in ("unusable", "error"):
-        blind = now - station.usable_time
+        blind = now - (station.usable_time or station.last_time)
         cause = station.last_reason or station.last_status
-        if blind > 24 * HOUR:  # every station has its nights and fogs
+        if blind > 24 * HOUR:  # shorter spells are night or fog
             chores.insert(0, f"no usable photo for {duration(blind)}: {cause}")
         return Condition(station, "blind", cause, tuple(chores), blind_seconds=max(0.0, blind - 23 * HOUR))
-    if station.last_status is None:
-        return Condition(station, "waiting", "", tuple(chores))
     if now - station.last_time > _STALE_SECONDS:  # an old verdict says nothing about today
         detail = f"no photo for {duration(now - station.last_time)}"
         return Condition(station, "blind", detail, (detail, *chores))
@@ -74,5 +69,7 @@ def condition_of(station: Record, now: float) -> Condition:
     return Condition(station, "diseased", station.leaf_label + severity, tuple(chores))
 
 
-def _low_disk(station: Record) -> bool:
-    return station.disk_free is not None and station.disk_free < LOW_DISK_BYTES
+def low_disk_megabytes(station: StationRow) -> float | None:
+    """What is free, if that is too little."""
+    free = station.disk_free
+    return free / 2**20 if free is not None and free < LOW_DISK_BYTES else None

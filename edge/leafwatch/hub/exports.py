@@ -10,14 +10,14 @@ from leafwatch.core.diagnosis import severity_level
 from leafwatch.hub.days import iso_day, iso_time
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.store import summaries
-from leafwatch.hub.store.database import Key, same_leaf_and_day
+from leafwatch.hub.store.database import ObservationKey, same_leaf_and_day
 from leafwatch.hub.store.photos import read_jpeg
 from leafwatch.hub.store.reviews import reviewed_photos
 from leafwatch.hub.store.tables import observations, sightings
 from leafwatch.hub.tally import area_under
 from leafwatch.reporting.spreadsheet import csv_chunks
 
-Row = dict[str, Any]
+ExportRow = dict[str, Any]
 
 _AS_STORED = (
     "station",
@@ -37,10 +37,12 @@ _ALSO_STORED = ("lesion_count", "reason", "model")
 
 class Table(NamedTuple):
     columns: tuple[str, ...]
-    rows: Callable[[Connection], Iterator[Row]]
+    rows: Callable[[Connection], Iterator[ExportRow]]
 
 
-def observation_rows(connection: Connection, after: Key | None = None, limit: int | None = None) -> Iterator[Row]:
+def observation_rows(
+    connection: Connection, after: ObservationKey | None = None, limit: int | None = None
+) -> Iterator[ExportRow]:
     """`label` follows a review of the leaf, and `model_label` never does."""
     frame, leaf = observations.c, sightings.c
     stored = (*_AS_STORED, *_ALSO_STORED, "time", "label", "diseased", "severity_percent")
@@ -65,7 +67,7 @@ def observation_rows(connection: Connection, after: Key | None = None, limit: in
         }
 
 
-def progress_rows(connection: Connection) -> Iterator[Row]:
+def progress_rows(connection: Connection) -> Iterator[ExportRow]:
     for block in summaries.block_names(connection):
         for day, tally in summaries.by_day(connection, 0, block=block).items():
             counts = {"leaves": tally.seen, "judged": tally.judged, "diseased": tally.diseased}
@@ -73,7 +75,7 @@ def progress_rows(connection: Connection) -> Iterator[Row]:
             yield {"block": block, "day": iso_day(day), **counts, **shares}
 
 
-def audpc_rows(connection: Connection) -> Iterator[Row]:
+def audpc_rows(connection: Connection) -> Iterator[ExportRow]:
     for block in summaries.block_names(connection):
         if days := summaries.by_day(connection, 0, block=block):
             yield {
@@ -112,9 +114,10 @@ def write_training_set(connection: Connection, file: IO[bytes]) -> int:
     rows = []
     with zipfile.ZipFile(file, "w") as archive:
         for row in held:
-            rows.append({"path": f"{row.station}-{row.stream}-{row.seq}.jpg", "label": row.label, "group": row.leaf})
+            path = f"{row.station}-{row.stream}-{row.seq}.jpg"
+            rows.append({"path": path, "label": row.label, "group": row.leaf})
             archive.writestr(
-                rows[-1]["path"], read_jpeg(connection, Key(row.station, row.stream, row.seq), "full") or b""
+                path, read_jpeg(connection, ObservationKey(row.station, row.stream, row.seq), "full") or b""
             )
         archive.writestr("labels.csv", b"".join(csv_chunks(("path", "label", "group"), rows)))
     return len(rows)

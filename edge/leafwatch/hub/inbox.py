@@ -3,13 +3,11 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from sqlalchemy import Connection
 
 from leafwatch.core.limits import MAX_CLASSES, MAX_NAME_LENGTH
-from leafwatch.hub.store.clashes import part_clashes
-from leafwatch.hub.store.intake import StreamKey, add_observations, stream_rows
+from leafwatch.hub.store.intake import StreamKey, add_observations, part_clashes, stream_rows
 from leafwatch.hub.store.photos import store_pictures
 from leafwatch.hub.store.stations import count_drop, note_status, note_update
 from leafwatch.protocol import topics
@@ -66,10 +64,10 @@ def commit(connection: Connection, messages: Sequence[Received], now: float) -> 
                 note_update(connection, content, now)
             case Pictures():
                 store_pictures(connection, content, now)
-    streams: dict[Any, dict[str, Any]] = stream_rows(connection, (status.station for status in statuses))
+    streams = stream_rows(connection, (status.station for status in statuses))
     for status in statuses:
-        held = streams.get((status.station, status.stream), {}).get("held", [])
-        result.statuses.append((status, [(first, last) for first, last in held]))
+        row = streams.get((status.station, status.stream or ""))
+        result.statuses.append((status, [(first, last) for first, last in row.held] if row else []))
     for station, count in dropped.items():
         count_drop(connection, station, count, causes[station], now)
     return result

@@ -11,7 +11,7 @@ from sqlalchemy.exc import InterfaceError, OperationalError
 from leafwatch.hub import inbox
 from leafwatch.hub.days import DAY
 from leafwatch.hub.receipts import Receipts
-from leafwatch.hub.store.database import Database, Key
+from leafwatch.hub.store.database import Database, ObservationKey
 from leafwatch.hub.store.photos import photos_to_ask_for
 from leafwatch.hub.store.stations import count_drop
 from leafwatch.protocol import topics
@@ -43,7 +43,7 @@ class Link:
         self._address = broker.address
         self._receipts = Receipts()
         self._orders: deque[tuple[str, Command]] = deque(maxlen=1000)
-        self._asked: dict[Key, float] = {}
+        self._asked: dict[ObservationKey, float] = {}
         self._next_ask = 0.0
         self.connected_since: float | None = None
         self.trouble: str | None = f"The hub is connecting to {self._address}."
@@ -53,7 +53,7 @@ class Link:
         self._orders.append((station, command))
         self._client.wake()
 
-    def ask_for_thumbnail(self, key: Key) -> None:
+    def ask_for_thumbnail(self, key: ObservationKey) -> None:
         now = time.monotonic()
         self._asked = {one: when for one, when in self._asked.copy().items() if now < when + _THUMBNAIL_RETRY_SECONDS}
         if key not in self._asked and topics.is_station_id(key.station):

@@ -4,12 +4,13 @@ import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import apprise
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from leafwatch.hub.errors import HubError
-from leafwatch.hub.store.database import Database, Record, insert_new
+from leafwatch.hub.store.database import Database, fetch, insert_new, select_fields
 from leafwatch.hub.store.tables import alerts, notices, targets
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 10, 1800
@@ -17,6 +18,26 @@ _LISTED = 20
 _MAX_URL = 2000
 
 logging.getLogger("apprise").setLevel(logging.CRITICAL)  # its messages can quote a token
+
+
+class Target(NamedTuple):
+    id: str
+    url: str
+    delivered: float | None
+    failed: float | None
+
+
+class _Notice(NamedTuple):
+    """An alert that a target has yet to be told of."""
+
+    alert: str
+    target: str
+    told: float
+    due: float
+    tries: int
+    title: str
+    body: str
+    ended: float | None
 
 
 def add_target(connection: Connection, url: str) -> None:
@@ -31,8 +52,8 @@ def remove_target(connection: Connection, target: str) -> None:
     connection.execute(targets.delete().where(targets.c.id == target))
 
 
-def list_targets(connection: Connection) -> Sequence[Record]:
-    return connection.execute(select(targets).order_by(targets.c.url)).all()
+def list_targets(connection: Connection) -> list[Target]:
+    return fetch(connection, Target, select_fields(Target, targets).order_by(targets.c.url))
 
 
 def describe(url: str) -> str:
@@ -44,7 +65,7 @@ def describe(url: str) -> str:
     return f"{service.service_name} ({host})" if "." in host and "_" not in host else str(service.service_name)
 
 
-def send(database: Database, target: Record, title: str, body: str, now: float) -> bool:
+def send(database: Database, target: Target, title: str, body: str, now: float) -> bool:
     sender = apprise.Apprise(target.url)
     try:
         delivered = bool(sender.notify(body, f"Leafwatch: {title}", body_format=apprise.NotifyFormat.TEXT))
@@ -60,10 +81,9 @@ def send_due_notices(database: Database, now: float) -> None:
     """All that a target is owed go in one message."""
     with database.read() as connection:
         owed = defaultdict(list)
-        query = select(notices, alerts.c.title, alerts.c.body, alerts.c.ended).join(
-            alerts, alerts.c.id == notices.c.alert
-        )
-        for notice in connection.execute(query.order_by(notices.c.told)):
+        query = select_fields(_Notice, notices, title=alerts.c.title, body=alerts.c.body, ended=alerts.c.ended)
+        query = query.join_from(notices, alerts, alerts.c.id == notices.c.alert)
+        for notice in fetch(connection, _Notice, query.order_by(notices.c.told)):
             owed[notice.target].append(notice)
         due = [one for one in list_targets(connection) if any(notice.due <= now for notice in owed[one.id])]
     for target in due:
@@ -76,7 +96,7 @@ def send_due_notices(database: Database, now: float) -> None:
                 connection.execute((notices.delete() if delivered else later).where(*same))
 
 
-def _compose(owed: Sequence[Record]) -> tuple[str, str]:
+def _compose(owed: Sequence[_Notice]) -> tuple[str, str]:
     bodies = [notice.body + (" It is over now." if notice.ended else "") for notice in owed]
     if len(owed) == 1:
         return owed[0].title, bodies[0]

@@ -5,7 +5,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
@@ -14,7 +14,7 @@ from leafwatch.core.errors import PhotoError
 from leafwatch.hub.days import day_of
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.mirror import released_model
-from leafwatch.hub.store.database import Database, Key, Record, insert_new, same_leaf_and_day
+from leafwatch.hub.store.database import Database, ObservationKey, fetch, insert_new, same_leaf_and_day, select_fields
 from leafwatch.hub.store.intake import SCOUT, learn_classes, store_rows
 from leafwatch.hub.store.photos import store_jpegs
 from leafwatch.hub.store.settings import set_block
@@ -32,6 +32,31 @@ MAX_PHOTOS = 40
 
 _MAX_PIXELS = 60_000_000
 _THUMBNAIL_SIDE = 480
+
+
+class Visit(NamedTuple):
+    id: str
+    block: str
+    time: float
+
+
+class VisitPhoto(NamedTuple):
+    """An observation, with its leaf's verdict after any review."""
+
+    station: str
+    stream: str
+    seq: int
+    block: str
+    time: float
+    source: str
+    status: str
+    reason: str | None
+    model: str | None
+    leaf: str | None
+    leaf_label: str | None
+    leaf_diseased: bool | None
+    leaf_severity: float | None
+    leaf_counts: bool | None
 
 
 def model_choices(connection: Connection) -> dict[str, str]:
@@ -81,7 +106,7 @@ def scout(database: Database, block: str, files: Iterable[tuple[str, bytes]], no
             continue
         diagnosis, jpegs = _judge(model, content)
         taken = {"time": datetime.fromtimestamp(now, UTC), "clock_trusted": True, "boot": SCOUT, "uptime": 0.0}
-        key = Key(SCOUT, visit, len(found) + 1)
+        key = ObservationKey(SCOUT, visit, len(found) + 1)
         facts: dict[str, Any] = (
             dict(diagnosis) | taken | key._asdict() | {"scene": scene, "source": name, "trigger": "scout"}
         )
@@ -100,17 +125,18 @@ def scout(database: Database, block: str, files: Iterable[tuple[str, bytes]], no
     return visit
 
 
-def recent_visits(connection: Connection, count: int) -> Sequence[Record]:
-    return connection.execute(select(visits).order_by(visits.c.time.desc()).limit(count)).all()
+def recent_visits(connection: Connection, count: int) -> list[Visit]:
+    return fetch(connection, Visit, select_fields(Visit, visits).order_by(visits.c.time.desc()).limit(count))
 
 
-def read_visit(connection: Connection, visit: str) -> tuple[Sequence[Record], Tally]:
-    """Its photos, each with its verdict after any review, and their tally."""
-    verdict = (sightings.c[name].label(f"leaf_{name}") for name in ("label", "diseased", "severity", "counts"))
-    query = select(observations, *verdict).outerjoin(sightings, same_leaf_and_day(sightings, observations))
-    rows = connection.execute(
-        query.where(observations.c.station == SCOUT, observations.c.stream == visit).order_by("seq")
-    ).all()
+def read_visit(connection: Connection, visit: str) -> tuple[list[VisitPhoto], Tally]:
+    verdict = {f"leaf_{name}": sightings.c[name] for name in ("label", "diseased", "severity", "counts")}
+    query = (
+        select_fields(VisitPhoto, observations, **verdict)
+        .outerjoin(sightings, same_leaf_and_day(sightings, observations))
+        .where(observations.c.station == SCOUT, observations.c.stream == visit)
+    )
+    rows = fetch(connection, VisitPhoto, query.order_by(observations.c.seq))
     tally = Tally()
     for row in rows:
         if row.leaf_counts:

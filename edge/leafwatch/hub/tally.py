@@ -1,4 +1,4 @@
-"""Counting leaves, never frames."""
+"""Incidence, severity, trend and AUDPC. They count leaves, however often each was photographed."""
 
 from collections import Counter
 from collections.abc import Sequence

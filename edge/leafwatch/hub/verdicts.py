@@ -20,7 +20,9 @@ class Queue(IntEnum):
     REVIEWED = 3
 
 
-class Frame(NamedTuple):
+class LeafObservation(NamedTuple):
+    """The columns of an observation that decide its leaf's verdict."""
+
     leaf: str
     day: int
     station: str
@@ -72,8 +74,8 @@ def has_grown(before: float | None, now: float | None) -> bool:
     return before is not None and now is not None and now >= max(before + 1, 1.25 * before)
 
 
-def vote(frames: Sequence[Frame]) -> Sighting:
-    """A day's label needs most of its confident frames, and a third of all."""
+def vote(frames: Sequence[LeafObservation]) -> Sighting:
+    """Majority vote: a day's label needs over half of its confident frames, and a third of all."""
     sure = Counter(frame.label for frame in frames if frame.label is not None)
     said: str | None
     said, votes = sure.most_common(1)[0] if sure else (None, 0)
@@ -118,7 +120,7 @@ def _neighbours(reviews: dict[int, Review], day: int) -> list[Review]:
 
 
 def _take_verdict(sighting: Sighting, before: Sighting | None) -> None:
-    """A frame or two at dawn do not overturn a well-seen yesterday."""
+    """Hysteresis: until a day has `STEADY_VOTES` frames, a steady verdict from the day before stands."""
     speaker = sighting
     if before and before.day == sighting.day - 1 and before.said != sighting.said:
         speaker = before if sighting.frames < STEADY_VOTES <= before.votes else sighting
@@ -128,7 +130,10 @@ def _take_verdict(sighting: Sighting, before: Sighting | None) -> None:
 
 
 def _reaches(review: Review, shown: Sighting, other: Sighting) -> bool:
-    """Leaves fall ill but do not heal, and a review must never hide a disease that came after it."""
+    """Whether a review of the day `shown` also corrects the `other` day.
+
+    Leaves fall ill but do not heal, and a review must never hide a disease that came after it.
+    """
     if other.day == shown.day:
         return True
     same_view = other.said == shown.said
@@ -153,6 +158,7 @@ def _correct(sighting: Sighting, review: Review) -> None:
 
 
 def _follow(days: Sequence[Sighting]) -> None:
+    """Set each day's `run` and `growing`."""
     label, run, first_severity, was_healthy = None, 0, None, False
     for sighting in days:
         if sighting.label is not None:

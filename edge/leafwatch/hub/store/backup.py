@@ -9,13 +9,13 @@ from sqlalchemy import delete, exists, select
 from sqlalchemy.exc import DBAPIError
 
 from leafwatch.core.files import sync_folder
-from leafwatch.hub.errors import HubError
+from leafwatch.hub.errors import HubError, NewerSchemaError
 from leafwatch.hub.store.database import FILE_NAME, Database
 from leafwatch.hub.store.tables import metadata, observations, photos, reviews, sessions
 
 
 def back_up(database: Database, target: Path) -> None:
-    """One consistent view, also while the hub runs."""
+    """Copies one snapshot, so it is safe while the hub runs."""
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
         with closing(Database(Path(folder)).open()) as copy:
             _copy(database, copy)
@@ -33,9 +33,10 @@ def restore(backup: Path, database: Database, scratch: Path) -> None:
         with closing(Database(Path(folder))) as source:
             try:
                 _copy(source.open(create=False), database)
+            except NewerSchemaError as error:
+                raise HubError(f"{backup}: it is from a newer Leafwatch") from error
             except (HubError, DBAPIError) as error:
-                cause = "it is from a newer Leafwatch" if "newer" in str(error) else "it is not a whole backup of a hub"
-                raise HubError(f"{backup}: {cause}") from error
+                raise HubError(f"{backup}: it is not a whole backup of a hub") from error
 
 
 def _copy(source: Database, target: Database) -> None:

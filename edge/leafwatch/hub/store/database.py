@@ -17,37 +17,39 @@ from sqlalchemy import (
     Connection,
     Engine,
     FromClause,
+    Select,
     Table,
     and_,
     create_engine,
     event,
     inspect,
     make_url,
+    select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from leafwatch.hub.errors import HubError
+from leafwatch.hub.errors import HubError, NewerSchemaError
 
 FILE_NAME = "hub.sqlite"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
-Record = Any  # a result row, read by column name
 Item = TypeVar("Item")
+Row = TypeVar("Row", bound=NamedTuple)
 
 
-class Key(NamedTuple):
-    """What names an observation."""
+class ObservationKey(NamedTuple):
+    """The primary key of an observation."""
 
     station: str
     stream: str
     seq: int
 
 
-def parse_key(observation_id: str) -> Key:
+def parse_key(observation_id: str) -> ObservationKey:
     if not (match := re.fullmatch(r"([\w-]+):([\w-]+):(\d{1,16})", observation_id, re.ASCII)):
         raise HubError("That is not an observation's id.")
-    return Key(match[1], match[2], int(match[3]))
+    return ObservationKey(match[1], match[2], int(match[3]))
 
 
 class Database:
@@ -101,7 +103,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """One consistent view."""
+        """A transaction with snapshot isolation."""
         with self._readers.connect() as connection:
             yield connection
 
@@ -123,7 +125,7 @@ def known_revisions() -> list[str]:
 
 def require_known(revision: str, holder: object) -> None:
     if revision not in known_revisions():
-        raise HubError(f"{holder} was written by a newer Leafwatch (schema {revision}); upgrade this one")
+        raise NewerSchemaError(f"{holder} was written by a newer Leafwatch (schema {revision}); upgrade this one")
 
 
 def _postgres_url(url: str) -> URL:
@@ -149,8 +151,18 @@ def _engine(address: URL, pool_size: int) -> Engine:
     return engine
 
 
+def select_fields(kind: type[NamedTuple], table: FromClause, /, **computed: ColumnElement[Any]) -> Select[Any]:
+    """A query for the fields of `kind`: each is the table's column of that name, unless it is `computed`."""
+    return select(*(computed[name].label(name) if name in computed else table.c[name] for name in kind._fields))
+
+
+def fetch(connection: Connection, kind: type[Row], query: Select[Any]) -> list[Row]:
+    """The rows of a query that began with `select_fields(kind, ...)`."""
+    return list(map(kind._make, connection.execute(query)))
+
+
 def insert_into(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """An insert that has `on_conflict_…`."""
+    """The dialect's own INSERT, which has ON CONFLICT."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
@@ -174,8 +186,8 @@ def chunks(items: Sequence[Item], size: int = 500) -> Iterator[Sequence[Item]]:
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
-def has_key(table: Table, key: Key) -> ColumnElement[bool]:
-    return and_(*(table.c[name] == value for name, value in zip(Key._fields, key, strict=True)))
+def has_key(table: Table, key: ObservationKey) -> ColumnElement[bool]:
+    return and_(*(table.c[name] == value for name, value in zip(ObservationKey._fields, key, strict=True)))
 
 
 def same_leaf_and_day(one: FromClause, other: FromClause) -> ColumnElement[bool]:
@@ -183,4 +195,4 @@ def same_leaf_and_day(one: FromClause, other: FromClause) -> ColumnElement[bool]
 
 
 def same_observation(one: FromClause, other: FromClause) -> ColumnElement[bool]:
-    return and_(*(one.c[name] == other.c[name] for name in Key._fields))
+    return and_(*(one.c[name] == other.c[name] for name in ObservationKey._fields))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from sqlalchemy import Connection, delete, exists, select
 
-from leafwatch.hub.store.database import Key, has_key, insert_new, same_observation
+from leafwatch.hub.store.database import ObservationKey, has_key, insert_new, same_observation
 from leafwatch.hub.store.tables import photos, reviews, stations, wanted_photos
 from leafwatch.protocol.observation import Pictures
 
@@ -16,7 +16,7 @@ _ASKED_AT_ONCE = 20
 
 
 def store_pictures(connection: Connection, pictures: Pictures, now: float) -> None:
-    key = Key(pictures.station, pictures.stream, pictures.seq)
+    key = ObservationKey(pictures.station, pictures.stream, pictures.seq)
     if pictures.size == "thumbnail":
         store_jpegs(connection, key, {"thumbnail": pictures.photo, "overlay": pictures.overlay}, now)
     elif pictures.photo is None:
@@ -25,21 +25,21 @@ def store_pictures(connection: Connection, pictures: Pictures, now: float) -> No
         store_jpegs(connection, key, {"full": pictures.photo}, now)
 
 
-def store_jpegs(connection: Connection, key: Key, jpegs: Mapping[str, bytes | None], now: float) -> None:
+def store_jpegs(connection: Connection, key: ObservationKey, jpegs: Mapping[str, bytes | None], now: float) -> None:
     rows = [{**key._asdict(), "kind": kind, "received": now, "jpeg": jpeg} for kind, jpeg in jpegs.items() if jpeg]
     insert_new(connection, photos, rows)
 
 
-def read_jpeg(connection: Connection, key: Key, kind: str) -> bytes | None:
+def read_jpeg(connection: Connection, key: ObservationKey, kind: str) -> bytes | None:
     return connection.scalar(select(photos.c.jpeg).where(has_key(photos, key), photos.c.kind == kind))
 
 
-def want_photo(connection: Connection, key: Key) -> None:
+def want_photo(connection: Connection, key: ObservationKey) -> None:
     if not connection.scalar(select(exists().where(has_key(photos, key), photos.c.kind == "full"))):
         insert_new(connection, wanted_photos, [{**key._asdict(), "due": 0.0, "tries": 0, "gone": False}])
 
 
-def photos_to_ask_for(connection: Connection, now: float) -> list[Key]:
+def photos_to_ask_for(connection: Connection, now: float) -> list[ObservationKey]:
     """From stations that are online. Each is put off until its next try."""
     query = (
         select(wanted_photos)
@@ -49,7 +49,7 @@ def photos_to_ask_for(connection: Connection, now: float) -> list[Key]:
     )
     keys = []
     for row in connection.execute(query.limit(_ASKED_AT_ONCE)).all():
-        keys.append(Key(row.station, row.stream, row.seq))
+        keys.append(ObservationKey(row.station, row.stream, row.seq))
         due = now + min(_FIRST_RETRY_SECONDS * 2 ** min(row.tries, 20), _LONGEST_RETRY_SECONDS)
         connection.execute(
             wanted_photos.update().where(has_key(wanted_photos, keys[-1])).values(due=due, tries=row.tries + 1)

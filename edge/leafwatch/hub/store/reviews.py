@@ -1,12 +1,20 @@
 """People's verdicts on leaves. The model's own label is never changed."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, delete, exists, func, select
 
 from leafwatch.hub.errors import HubError
-from leafwatch.hub.store.database import Key, Record, has_key, same_leaf_and_day, same_observation, upsert
+from leafwatch.hub.store.database import (
+    ObservationKey,
+    fetch,
+    has_key,
+    same_leaf_and_day,
+    same_observation,
+    select_fields,
+    upsert,
+)
 from leafwatch.hub.store.intake import learn_classes
 from leafwatch.hub.store.photos import want_photo
 from leafwatch.hub.store.rollup import roll_up
@@ -19,13 +27,40 @@ Action = Literal["confirm", "healthy", "relabel", "discard", "undo"]
 MOST_COUNTED = 1000
 
 
+class QueuedLeaf(NamedTuple):
+    """A leaf's last sighting, with the observation that stands for it."""
+
+    station: str
+    stream: str
+    seq: int
+    block: str
+    time: float
+    said: str | None
+    label: str | None
+    diseased: bool | None
+    reviewed: bool
+    counts: bool
+    best: str | None
+    pictured: bool  # the hub has its thumbnail
+
+
+class ReviewedPhoto(NamedTuple):
+    station: str
+    stream: str
+    seq: int
+    leaf: str
+    label: str
+    held: bool  # the hub has the full photo
+    gone: bool  # its station no longer has it
+
+
 def list_classes(connection: Connection) -> dict[str, bool]:
     """Whether each is a disease. A farm with no model yet has the healthy class all the same."""
     known = {row.name: row.diseased for row in connection.execute(select(classes).order_by(classes.c.name))}
     return known if False in known.values() else {"healthy": False} | known
 
 
-def review(connection: Connection, keys: Sequence[Key], action: Action, typed: str, now: float) -> int:
+def review(connection: Connection, keys: Sequence[ObservationKey], action: Action, typed: str, now: float) -> int:
     """Returns how many leaves it changed."""
     known, label = list_classes(connection), None
     if action == "healthy":
@@ -64,14 +99,14 @@ def review(connection: Connection, keys: Sequence[Key], action: Action, typed: s
     return len(touched)
 
 
-def queue_page(connection: Connection, queue: Queue, offset: int, count: int) -> Sequence[Record]:
-    """Leaves, newest first, each with the frame that stands for it."""
+def queue_page(connection: Connection, queue: Queue, offset: int, count: int) -> list[QueuedLeaf]:
+    """Newest first."""
     page = select(sightings).where(sightings.c.queue == queue.value).order_by(sightings.c.time.desc())
     leaves = page.offset(offset).limit(count).subquery()
     pictured = exists().where(same_observation(photos, observations), photos.c.kind == "thumbnail")
-    query = select(leaves, observations.c.best, observations.c.reason, pictured.label("pictured"))
-    joined = query.join(observations, same_observation(leaves, observations))
-    return connection.execute(joined.order_by(leaves.c.time.desc())).all()
+    query = select_fields(QueuedLeaf, leaves, best=observations.c.best, pictured=pictured)
+    joined = query.join_from(leaves, observations, same_observation(leaves, observations))
+    return fetch(connection, QueuedLeaf, joined.order_by(leaves.c.time.desc()))
 
 
 def queue_sizes(connection: Connection) -> dict[Queue, int]:
@@ -84,9 +119,9 @@ def queue_sizes(connection: Connection) -> dict[Queue, int]:
     }
 
 
-def reviewed_photos(connection: Connection) -> Sequence[Record]:
-    """Each labelled review, with whether its full photo is `held`, or `gone` from its station."""
+def reviewed_photos(connection: Connection) -> list[ReviewedPhoto]:
+    """One for each review that gave a label."""
     held = exists().where(same_observation(photos, reviews), photos.c.kind == "full")
     gone = exists().where(same_observation(wanted_photos, reviews), wanted_photos.c.gone)
-    query = select(reviews, held.label("held"), gone.label("gone")).where(reviews.c.label.is_not(None))
-    return connection.execute(query.order_by(reviews.c.station, reviews.c.stream, reviews.c.seq)).all()
+    query = select_fields(ReviewedPhoto, reviews, held=held, gone=gone).where(reviews.c.label.is_not(None))
+    return fetch(connection, ReviewedPhoto, query.order_by(reviews.c.station, reviews.c.stream, reviews.c.seq))

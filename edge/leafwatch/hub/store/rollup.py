@@ -1,4 +1,4 @@
-"""Keeping `sightings` true to the observations and reviews, in the transaction that changes them."""
+"""`sightings` is a materialised view of observations and reviews, updated in the transaction that changes them."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
@@ -6,11 +6,11 @@ from dataclasses import fields
 
 from sqlalchemy import Connection, bindparam, delete, select
 
-from leafwatch.hub.store.database import chunks, same_observation, upsert
+from leafwatch.hub.store.database import chunks, fetch, same_observation, select_fields, upsert
 from leafwatch.hub.store.tables import observations, reviews, sightings
-from leafwatch.hub.verdicts import Frame, Review, Sighting, settle, vote
+from leafwatch.hub.verdicts import LeafObservation, Review, Sighting, settle, vote
 
-_FRAMES = select(*(observations.c[name] for name in Frame._fields))
+_FRAMES = select_fields(LeafObservation, observations)
 _SIGHTINGS = select(*(sightings.c[column.name] for column in fields(Sighting)))
 _REVIEWS = (
     select(reviews.c.leaf, observations.c.day, reviews.c.label, reviews.c.diseased)
@@ -21,7 +21,7 @@ _FORGET = delete(sightings).where(sightings.c.leaf == bindparam("of"), sightings
 
 
 def roll_up(connection: Connection, touched: Iterable[tuple[str, int]]) -> None:
-    """Count these (leaf, day) again, and settle their leaves."""
+    """Recompute the sightings of these (leaf, day) pairs, and the verdicts of those leaves on every day."""
     days_of = defaultdict(set)
     for leaf, day in touched:
         days_of[leaf].add(day)
@@ -55,13 +55,13 @@ def _roll_up(connection: Connection, days_of: Mapping[str, set[int]]) -> None:
         connection.execute(_FORGET, [{"of": leaf, "on": day} for leaf, day in stored])
 
 
-def _frames(connection: Connection, days_of: Mapping[str, set[int]]) -> dict[tuple[str, int], list[Frame]]:
+def _frames(connection: Connection, days_of: Mapping[str, set[int]]) -> dict[tuple[str, int], list[LeafObservation]]:
     every_day = set().union(*days_of.values())
     query = _FRAMES.where(
         observations.c.leaf.in_(list(days_of)), observations.c.day.between(min(every_day), max(every_day))
     )
     found = defaultdict(list)
-    for frame in map(Frame._make, connection.execute(query)):
+    for frame in fetch(connection, LeafObservation, query):
         if frame.day in days_of[frame.leaf]:
             found[frame.leaf, frame.day].append(frame)
     return found

@@ -1,12 +1,18 @@
-"""The hub's own small facts, and those of its blocks."""
+"""The hub's id, and each block's settings."""
 
 import secrets
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
-from leafwatch.hub.store.database import Record, insert_new, upsert
+from leafwatch.hub.store.database import fetch, insert_new, select_fields, upsert
 from leafwatch.hub.store.tables import blocks, settings
+
+
+class BlockSettings(NamedTuple):
+    name: str
+    thresholds: dict[str, float] | None  # as `alerts.Thresholds` dumps them
+    model: str | None  # for Scout
 
 
 def hub_id(connection: Connection) -> str:
@@ -14,8 +20,8 @@ def hub_id(connection: Connection) -> str:
     return connection.execute(select(settings.c.value).where(settings.c.name == "id")).scalar_one()
 
 
-def block_settings(connection: Connection) -> dict[str, Record]:
-    return {row.name: row for row in connection.execute(select(blocks))}
+def block_settings(connection: Connection) -> dict[str, BlockSettings]:
+    return {row.name: row for row in fetch(connection, BlockSettings, select_fields(BlockSettings, blocks))}
 
 
 def set_block(connection: Connection, name: str, **values: Any) -> None:

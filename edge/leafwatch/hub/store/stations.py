@@ -1,12 +1,11 @@
-"""What stations say about themselves, and what people say about them."""
+"""Stations: their reported status, and the block, crop and notes that people give them."""
 
 import secrets
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, and_, case, func, select
+from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, func, select
 
-from leafwatch.hub.store.database import Record, insert_into, same_leaf_and_day
+from leafwatch.hub.store.database import fetch, insert_into, same_leaf_and_day, select_fields
 from leafwatch.hub.store.intake import learn_classes, register_stations
 from leafwatch.hub.store.rollup import roll_up
 from leafwatch.hub.store.tables import drops, notes, observations, sightings, stations, streams
@@ -14,8 +13,63 @@ from leafwatch.hub.store.times import Start, is_plausible, learn_starts
 from leafwatch.protocol.status import StationStatus
 from leafwatch.protocol.update import UpdateReport
 
-_LIGHT_COLUMNS = [column for column in stations.c if column.name != "status"]
 _SHOWN_ELSEWHERE = ("camera:", "the disk is nearly full", "no model yet")
+
+
+class StationRow(NamedTuple):
+    """A row of `stations`, with its last observation and that leaf's verdict."""
+
+    id: str
+    block: str
+    heard: float
+    stream: str | None
+    twin_heard: float | None
+    crop: str | None
+    retired: bool
+    online: bool | None
+    heartbeat: float | None
+    model: str | None
+    model_crop: str | None
+    camera_fault: str | None
+    camera_fault_since: float | None
+    disk_free: float | None
+    trouble: str | None
+    update_words: str | None
+    update_failed: bool | None
+    last_time: float | None
+    last_status: str | None
+    last_reason: str | None
+    usable_time: float | None  # of the last photo that showed a leaf, or else of the first photo
+    leaf_label: str | None
+    leaf_diseased: bool | None
+    leaf_severity: float | None
+
+
+class RecentObservation(NamedTuple):
+    station: str
+    stream: str
+    seq: int
+    time: float
+    clock: str
+    status: str
+    label: str | None
+    diseased: bool | None
+    severity_percent: float | None
+    reason: str | None
+
+
+class Note(NamedTuple):
+    time: float
+    text: str
+
+
+class Drop(NamedTuple):
+    """How many of a station's messages could not be stored, with the cause and time of the last."""
+
+    station: str
+    messages: int
+    cause: str
+    time: float
 
 
 def note_status(connection: Connection, status: StationStatus, now: float, *, live: bool) -> None:
@@ -41,7 +95,7 @@ def note_status(connection: Connection, status: StationStatus, now: float, *, li
         values["former_stream"] = case(
             (stations.c.stream != status.stream, stations.c.stream), else_=stations.c.former_stream
         )
-        if live and status.online:  # a stream that was replaced never comes back, unless it is another device's
+        if live and status.online:  # a replaced stream that speaks again is a second device with the same id
             values["twin_heard"] = case((stations.c.former_stream == status.stream, now), else_=stations.c.twin_heard)
     if live and status.time:
         values["heard"] = now
@@ -68,21 +122,20 @@ def count_drop(connection: Connection, station: str, count: int, cause: str, now
     connection.execute(statement.on_conflict_do_update(index_elements=["station"], set_=changes))
 
 
-def list_stations(connection: Connection, only: str | None = None) -> Sequence[Record]:
-    """Each with its last observation, and the time of the last one that showed a leaf."""
+def list_stations(connection: Connection, only: str | None = None) -> list[StationRow]:
     first, last, usable = (observations.alias(name) for name in ("first", "last", "usable"))
 
-    def at(alias: Any, seq: Any) -> Any:
+    def at(alias: FromClause, seq: ColumnElement[int] | int) -> ColumnElement[bool]:
         return and_(alias.c.station == stations.c.id, alias.c.stream == stations.c.stream, alias.c.seq == seq)
 
-    named = ("time", "status", "reason")
     seen = sightings.alias("seen")
     query = (
-        select(
-            *_LIGHT_COLUMNS,
-            *(last.c[name].label(f"last_{name}") for name in named),
-            func.coalesce(usable.c.time, first.c.time, last.c.time).label("usable_time"),
-            *(seen.c[name].label(f"leaf_{name}") for name in ("label", "diseased", "severity")),
+        select_fields(
+            StationRow,
+            stations,
+            **{f"last_{name}": last.c[name] for name in ("time", "status", "reason")},
+            usable_time=func.coalesce(usable.c.time, first.c.time, last.c.time),
+            **{f"leaf_{name}": seen.c[name] for name in ("label", "diseased", "severity")},
         )
         .outerjoin(streams, and_(streams.c.station == stations.c.id, streams.c.stream == stations.c.stream))
         .outerjoin(first, at(first, 1))
@@ -91,7 +144,7 @@ def list_stations(connection: Connection, only: str | None = None) -> Sequence[R
         .outerjoin(seen, same_leaf_and_day(seen, last))
         .order_by(stations.c.id)
     )
-    return connection.execute(query if only is None else query.where(stations.c.id == only)).all()
+    return fetch(connection, StationRow, query if only is None else query.where(stations.c.id == only))
 
 
 def blocks_in_use(connection: Connection) -> list[str]:
@@ -121,14 +174,19 @@ def add_note(connection: Connection, station: str, text: str, now: float) -> Non
     connection.execute(notes.insert().values(id=secrets.token_hex(8), station=station, time=now, text=text))
 
 
-def list_notes(connection: Connection, station: str) -> Sequence[Record]:
-    return connection.execute(select(notes).where(notes.c.station == station).order_by(notes.c.time.desc())).all()
+def list_notes(connection: Connection, station: str) -> list[Note]:
+    query = select_fields(Note, notes).where(notes.c.station == station)
+    return fetch(connection, Note, query.order_by(notes.c.time.desc()))
 
 
-def list_drops(connection: Connection) -> Sequence[Record]:
-    return connection.execute(select(drops).order_by(drops.c.time.desc())).all()
+def list_drops(connection: Connection) -> list[Drop]:
+    return fetch(connection, Drop, select_fields(Drop, drops).order_by(drops.c.time.desc()))
 
 
-def recent_observations(connection: Connection, station: str, stream: str | None, count: int) -> Sequence[Record]:
-    query = select(observations).where(observations.c.station == station, observations.c.stream == stream)
-    return connection.execute(query.order_by(observations.c.seq.desc()).limit(count)).all()
+def recent_observations(
+    connection: Connection, station: str, stream: str | None, count: int
+) -> list[RecentObservation]:
+    query = select_fields(RecentObservation, observations).where(
+        observations.c.station == station, observations.c.stream == stream
+    )
+    return fetch(connection, RecentObservation, query.order_by(observations.c.seq.desc()).limit(count))

@@ -1,13 +1,12 @@
 """Leaves counted by block, by station and by day."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import Connection, case, func, select
+from sqlalchemy import ColumnElement, Connection, case, func, select
 
 from leafwatch.hub.days import WEEK_DAYS
-from leafwatch.hub.store.database import Record
+from leafwatch.hub.store.database import fetch, select_fields
 from leafwatch.hub.store.tables import observations, sightings
 from leafwatch.hub.tally import Tally
 
@@ -22,7 +21,20 @@ class StationDay(NamedTuple):
     first: float
 
 
-def latest_in_week(last_day: int) -> list[Any]:
+class DiseaseWeek(NamedTuple):
+    """One disease in one block over a week: what the outbreak rule needs."""
+
+    block: str
+    label: str
+    leaves: int
+    worst: float | None  # severity
+    run: int  # the most confident frames of one leaf
+    unmeasured_run: int  # the same, among leaves with no severity
+    growing: int  # 1 if the lesions of any leaf have grown
+    reviewed: int  # 1 if a person confirmed any leaf
+
+
+def latest_in_week(last_day: int) -> list[ColumnElement[bool]]:
     """Conditions that pick each leaf once, as it was last seen in the week up to that day."""
     return [_LEAF.day.between(last_day - WEEK_DAYS + 1, last_day), _LEAF.until > last_day, _LEAF.counts]
 
@@ -48,7 +60,7 @@ def by_day(
 
 
 def block_names(connection: Connection) -> list[str]:
-    """Of those that have had a leaf. Stepping through the index is far quicker than DISTINCT."""
+    """Of those that have had a leaf. A loose index scan, which is far quicker than DISTINCT."""
     names: list[str] = []
     query = select(func.min(_LEAF.block))
     while (name := connection.scalar(query.where(_LEAF.block > names[-1]) if names else query)) is not None:
@@ -70,23 +82,21 @@ def station_days(connection: Connection, station: str, first_day: int) -> list[S
     return sorted(map(StationDay._make, connection.execute(grouped)), key=lambda found: found.first)
 
 
-def diseases_this_week(connection: Connection, today: int, steady_frames: int) -> Sequence[Record]:
-    """For each block and disease, what the outbreak rule needs."""
-    # A leaf whose lesions cannot be measured could never be seen to grow.
+def diseases_this_week(connection: Connection, today: int, steady_frames: int) -> list[DiseaseWeek]:
     spreading = _LEAF.growing & (_LEAF.run >= steady_frames)
-    query = select(
-        _LEAF.block,
-        _LEAF.label,
-        func.count().label("leaves"),
-        func.max(_LEAF.severity).label("worst"),
-        func.max(_LEAF.run).label("run"),
-        func.max(case((_LEAF.severity.is_(None), _LEAF.run), else_=0)).label("unmeasured_run"),
-        func.max(case((spreading, 1), else_=0)).label("growing"),
-        func.max(case((_LEAF.reviewed, 1), else_=0)).label("reviewed"),
+    query = select_fields(
+        DiseaseWeek,
+        sightings,
+        leaves=func.count(),
+        worst=func.max(_LEAF.severity),
+        run=func.max(_LEAF.run),
+        # A leaf whose lesions cannot be measured could never be seen to grow.
+        unmeasured_run=func.max(case((_LEAF.severity.is_(None), _LEAF.run), else_=0)),
+        growing=func.max(case((spreading, 1), else_=0)),
+        reviewed=func.max(case((_LEAF.reviewed, 1), else_=0)),
     )
-    return connection.execute(
-        query.where(*latest_in_week(today), _LEAF.diseased).group_by(_LEAF.block, _LEAF.label)
-    ).all()
+    query = query.where(*latest_in_week(today), _LEAF.diseased).group_by(_LEAF.block, _LEAF.label)
+    return fetch(connection, DiseaseWeek, query)
 
 
 def seen_this_week(connection: Connection, today: int) -> set[tuple[str, str]]:

@@ -27,7 +27,7 @@ stations = Table(
     _required("heard", Double),
     Column("stream", Text),  # the journal that it now writes
     Column("former_stream", Text),
-    Column("twin_heard", Double),  # when the former stream last spoke again
+    Column("twin_heard", Double),  # when a second device with this id was last heard
     Column("crop", Text),  # as typed; otherwise the model's counts
     _required("retired", Boolean),
     # From its status:
@@ -119,7 +119,7 @@ sightings = Table(
     _required("growing", Boolean),
     _required("until", Integer),
     Column("queue", Integer),
-    # The first two hold every column that a summary reads.
+    # The first two are covering indexes for the summaries.
     Index("sightings_by_day", "day", "until", "counts", "block", "label", "diseased", "severity"),
     Index("sightings_by_block", "block", "day", "counts", "diseased", "severity"),
     Index("sightings_by_station", "station", "day"),

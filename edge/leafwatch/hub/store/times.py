@@ -1,4 +1,4 @@
-"""Putting doubtful times right. Uptime never jumps, so one sound reading of a boot's clock dates all of that boot."""
+"""Repairing timestamps. Uptime is monotonic, so one trusted reading of the clock dates every photo of that boot."""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -91,7 +91,7 @@ class Gate:
         return JSONResponse({"detail": "Send the header Authorization: Bearer PASSWORD"}, 401)
 
     def _is_ours(self, host: str) -> bool:
-        """Another site can point its own name at this computer, but not a bare address."""
+        """Against DNS rebinding: another site can point its own name at this computer, but not a bare address."""
         try:
             parts = urlsplit(f"//{host}")
             whole = parts.netloc == host and "@" not in host and parts.port != 0

@@ -81,7 +81,7 @@ class Logins:
 
 
 def form_token(session: str) -> str:
-    """Proves that a form came from one of our pages."""
+    """The CSRF token, which proves that a form came from one of our pages."""
     return hashlib.sha256(f"form {session}".encode()).hexdigest()[:32]
 
 

@@ -10,12 +10,14 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from leafwatch.hub import days, text
 from leafwatch.hub.condition import LOOK_NAMES
+from leafwatch.hub.scouting import VisitPhoto
 from leafwatch.hub.service import Hub
-from leafwatch.hub.store.database import Record
+from leafwatch.hub.store.reviews import QueuedLeaf
+from leafwatch.hub.store.stations import RecentObservation
 from leafwatch.hub.web.gate import session_of
 from leafwatch.hub.web.login import form_token
 
-# Only these can be shown after a redirect, so that a link cannot put words in the hub's mouth.
+# Only these can be shown after a redirect, so that a crafted link cannot inject text into a page.
 NOTICES = {
     "saved": "Saved.",
     "reviewed": "Saved. The charts and alerts follow your review.",
@@ -36,7 +38,7 @@ def link(path: str, **query: object) -> str:
     return f"{path}{'&' if '?' in path else '?'}{urlencode(given)}" if given else path
 
 
-def _photo(row: Record, kind: str) -> str:
+def _photo(row: QueuedLeaf | RecentObservation | VisitPhoto, kind: str) -> str:
     return f"/photo/{row.station}/{row.stream}/{row.seq}/{kind}"
 
 

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Form, Query, Request, Response
 
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.store import reviews
-from leafwatch.hub.store.database import Key, parse_key
+from leafwatch.hub.store.database import ObservationKey, parse_key
 from leafwatch.hub.verdicts import Queue
 from leafwatch.hub.web.rendering import TheHub, redirect, render
 
@@ -29,7 +29,7 @@ def queue(
         classes = reviews.list_classes(connection)
     for row in rows:
         if not row.pictured:
-            hub.link.ask_for_thumbnail(Key(row.station, row.stream, row.seq))
+            hub.link.ask_for_thumbnail(ObservationKey(row.station, row.stream, row.seq))
     return render(
         request,
         "review.html",

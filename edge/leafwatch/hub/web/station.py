@@ -11,7 +11,7 @@ from leafwatch.hub.condition import condition_of
 from leafwatch.hub.days import day_of
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.store import stations, summaries
-from leafwatch.hub.store.database import Key, Record
+from leafwatch.hub.store.database import ObservationKey
 from leafwatch.hub.store.photos import read_jpeg
 from leafwatch.hub.text import known_spelling, tidy
 from leafwatch.hub.web.charts import DAYS_SHOWN, Mark, charts_of
@@ -24,7 +24,7 @@ _RECENT = 12
 _MAX_NOTE = 500
 
 
-def _find(connection: Connection, name: str) -> Record:
+def _find(connection: Connection, name: str) -> stations.StationRow:
     if not (found := stations.list_stations(connection, name)):
         raise HTTPException(404, "There is no such station.")
     return found[0]
@@ -45,7 +45,7 @@ def station(request: Request, hub: TheHub, name: str) -> Response:
             Mark(new.day, "model", f"Model {new.model}") for old, new in pairwise(frames) if new.model != old.model
         ]
         recent = stations.recent_observations(connection, name, row.stream, _RECENT)
-        keys = [Key(name, one.stream, one.seq) for one in recent]
+        keys = [ObservationKey(name, one.stream, one.seq) for one in recent]
         pictured = next(
             (one for one, key in zip(recent, keys, strict=True) if read_jpeg(connection, key, "thumbnail")), None
         )
@@ -112,6 +112,6 @@ def photo(
     kind: Literal["thumbnail", "overlay", "full"],
 ) -> Response:
     with hub.database.read() as connection:
-        if (jpeg := read_jpeg(connection, Key(name, stream, seq), kind)) is None:
+        if (jpeg := read_jpeg(connection, ObservationKey(name, stream, seq), kind)) is None:
             raise HTTPException(404, "The hub does not have this picture.")
     return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=86400"})
