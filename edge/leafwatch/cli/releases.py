@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from leafwatch.protocol.broker import BrokerSettings
     from leafwatch.releasing.planning import Order
 
-Key = Annotated[Path, typer.Option(metavar="FILE", help="The signing.key from `leafwatch keygen`.")]
+SigningKeyFile = Annotated[Path, typer.Option(metavar="FILE", help="The signing.key from `leafwatch keygen`.")]
 To = Annotated[list[str] | None, typer.Option(metavar="STATION", help="A station's id. Repeat it for more.")]
 Everyone = Annotated[bool, typer.Option("--all", help="Every station that the broker knows.")]
 Timeout = Annotated[float, typer.Option(min=0, metavar="SECONDS", help="How long to follow the stations.")]

@@ -19,3 +19,7 @@ class DataError(LeafwatchError):
 
 class ModelError(LeafwatchError):
     """A model file cannot be used."""
+
+
+class ModelTooNew(ModelError):
+    """A model file is sound, as far as can be told, but needs a newer Leafwatch."""

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from leafwatch.core.errors import ModelError
+from leafwatch.core.errors import ModelError, ModelTooNew
 from leafwatch.core.limits import MAX_MODEL_BYTES
 from leafwatch.core.parts import KINDS, Part
 
@@ -88,7 +88,7 @@ def _checked_content(packed: bytes) -> tuple[bytes, bytes]:
         raise ModelError("truncated; copy it again")
     _, version, digest = _HEADER.unpack_from(packed)
     if version != FORMAT_VERSION:
-        raise ModelError(f"it has format {version}, and this Leafwatch reads format {FORMAT_VERSION}. {_UPGRADE}")
+        raise ModelTooNew(f"it has format {version}, and this Leafwatch reads format {FORMAT_VERSION}. {_UPGRADE}")
     stream = zlib.decompressobj()
     try:
         content = stream.decompress(packed[_HEADER.size :], MAX_UNPACKED_BYTES + 1)
@@ -105,7 +105,7 @@ def _checked_content(packed: bytes) -> tuple[bytes, bytes]:
 
 def _build_part(kind: str, fields: dict[str, Any]) -> Part:
     if kind not in KINDS:
-        raise ModelError(f"it has a part, {kind!r:.60}, that needs a newer Leafwatch. {_UPGRADE}")
+        raise ModelTooNew(f"it has a part, {kind!r:.60}, that needs a newer Leafwatch. {_UPGRADE}")
     try:
         return KINDS[kind](**fields)
     except ValidationError as error:

@@ -52,7 +52,7 @@ def read_model(source: str | Path) -> tuple[Model, bytes]:
     except OSError as error:
         raise ModelError(f"{source}: {error.strerror}") from error
     except ModelError as error:
-        raise ModelError(f"{source}: {error}") from error
+        raise type(error)(f"{source}: {error}") from error
 
 
 def save_model(model: Model, path: Path) -> None:

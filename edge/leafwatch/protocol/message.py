@@ -14,10 +14,14 @@ Count = Annotated[int, Field(ge=0, lt=2**53)]
 
 
 class MessageError(LeafwatchError):
-    """A message is malformed, too new or too large."""
+    """A message is malformed or too large."""
 
 
-class Record(BaseModel):
+class MessageTooNew(MessageError):
+    """A message has a later schema than this Leafwatch reads."""
+
+
+class MessagePart(BaseModel):
     """Unknown keys are ignored, so that adding one needs no new schema version."""
 
     model_config = ConfigDict(
@@ -30,7 +34,7 @@ class Record(BaseModel):
     )
 
 
-class Message(Record):
+class Message(MessagePart):
     max_bytes: ClassVar[int] = 65_536
 
     version: Literal[1] = Field(default=1, alias="schema", description="Version of this message's format")
@@ -47,7 +51,7 @@ class Message(Record):
             return cls.model_validate_json(payload)
         except ValidationError as error:
             first = error.errors()[0]
-            if first["loc"] == ("schema",):
-                raise MessageError("its schema is not 1; it may come from a newer Leafwatch") from None
+            if any(fault["loc"] == ("schema",) for fault in error.errors()):
+                raise MessageTooNew("its schema is not 1; it may come from a newer Leafwatch") from None
             where = ".".join(map(str, first["loc"]))[:80]
             raise MessageError(f"malformed: {where}{': ' if where else ''}{first['msg']}") from None

@@ -14,7 +14,7 @@ from pydantic import ConfigDict, Field, model_validator
 
 from leafwatch.core.errors import LeafwatchError
 from leafwatch.core.limits import MAX_MODEL_BYTES
-from leafwatch.protocol.message import Message, MessageError, Record
+from leafwatch.protocol.message import Message, MessageError, MessagePart
 from leafwatch.protocol.topics import StationId
 
 CHUNK_BYTES = 32 * 2**10
@@ -37,7 +37,7 @@ def split_chunks(packed: bytes) -> list[bytes]:
     return [packed[start : start + CHUNK_BYTES] for start in range(0, len(packed), CHUNK_BYTES)]
 
 
-class ModelFile(Record):
+class ModelFile(MessagePart):
     sha256: Sha256
     size: int = Field(ge=1)
     chunks: tuple[Sha256, ...] = Field(description=f"The hash of each {CHUNK_BYTES} bytes")

@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from leafwatch.protocol.message import Count, Message, Record, Seq, StreamId
+from leafwatch.protocol.message import Count, Message, MessagePart, Seq, StreamId
 
 MAX_RESENDS = 500  # for one receipt: half of what Mosquitto queues for a subscriber
 
@@ -30,7 +30,7 @@ class Command(Message):
         return self
 
 
-class Clash(Record):
+class Clash(MessagePart):
     """The hub had other observations under these numbers, so the station is to begin a new stream."""
 
     first: Seq

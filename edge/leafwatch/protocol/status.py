@@ -1,15 +1,40 @@
 """A station's retained status."""
 
-from typing import Literal
+from enum import StrEnum
+from itertools import chain, repeat
+from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
-from leafwatch.protocol.message import Count, Message, Record, StreamId
+from leafwatch.protocol.message import Count, Message, MessagePart, StreamId
 from leafwatch.protocol.observation import MAX_TEXT_LENGTH, Boot, Uptime
 from leafwatch.protocol.topics import StationId
 
 
-class Fault(Record):
+class Problem(StrEnum):
+    """Why a station needs attention. A newer station may send codes that are not listed here."""
+
+    CAMERA = "camera"
+    JOURNAL = "journal"
+    BROKER = "broker"
+    LOW_DISK = "low_disk"
+    POWER = "power"
+    NO_MODEL = "no_model"
+    OTHER = "other"
+
+
+# A station of version 0.1.0 sends no codes, and its wording can no longer change.
+_UNCODED = {
+    "camera:": Problem.CAMERA,
+    "nothing can be recorded": Problem.JOURNAL,
+    "the broker refuses": Problem.BROKER,
+    "the disk is nearly full": Problem.LOW_DISK,
+    "the power supply is too weak": Problem.POWER,
+    "no model yet": Problem.NO_MODEL,
+}
+
+
+class Fault(MessagePart):
     """Something that went wrong lately."""
 
     kind: str = Field(max_length=32, description="camera, disk, journal, model, photo, broker, message or crash")
@@ -18,7 +43,7 @@ class Fault(Record):
     count: Count = Field(default=1, description="How often it happened")
 
 
-class Health(Record):
+class Health(MessagePart):
     """Null stands for what this device cannot measure."""
 
     camera: Literal["starting", "ok", "fault"]
@@ -34,7 +59,18 @@ class Health(Record):
     throttled: bool | None = Field(default=None, description="Now, or at any time since boot")
     versions: dict[str, str] = Field(default={}, max_length=32, description="Of Leafwatch, Python and libraries")
     problems: tuple[str, ...] = Field(default=(), max_length=20, description="What needs attention now, in words")
+    problem_codes: tuple[Annotated[str, Field(max_length=32)], ...] = Field(
+        default=(), max_length=20, description=f"One for each of `problems`: {', '.join(Problem)}, or a newer code"
+    )
     faults: tuple[Fault, ...] = Field(default=(), max_length=20, description="Newest first; kept across restarts")
+
+    def coded_problems(self) -> list[tuple[str, str]]:
+        """Each problem's code and words."""
+        codes = self.problem_codes or [
+            next((code for start, code in _UNCODED.items() if words.startswith(start)), Problem.OTHER)
+            for words in self.problems
+        ]
+        return list(zip(chain(codes, repeat(Problem.OTHER)), self.problems, strict=False))
 
 
 class StationStatus(Message):

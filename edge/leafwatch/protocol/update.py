@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from leafwatch.protocol.message import Count, Message, Record
+from leafwatch.protocol.message import Count, Message, MessagePart
 from leafwatch.protocol.observation import MAX_TEXT_LENGTH
 from leafwatch.protocol.release import ModelId
 from leafwatch.protocol.topics import StationId
@@ -15,7 +15,7 @@ UpdateState = Literal[
 UNFINISHED = ("downloading", "stalled", "testing")
 
 
-class Trial(Record):
+class Trial(MessagePart):
     """How a candidate did on the station's recent photos."""
 
     photos: Count
@@ -32,7 +32,7 @@ class Trial(Record):
         )
 
 
-class Rejection(Record):
+class Rejection(MessagePart):
     """A message that failed the rules of trust. The release in hand, if any, goes on."""
 
     release: str = Field(max_length=16, description="The message's fingerprint")

@@ -9,7 +9,7 @@ from threading import Lock
 
 from leafwatch.core.files import remove_drafts, write_atomically
 
-Key = tuple[str, int]  # stream and seq
+StreamPosition = tuple[str, int]  # stream and seq
 
 _NAME = re.compile(r"(\w+)-(\d+)\.jpg")
 _SHELVES = ("unusable", "healthy", "unsure-or-diseased")  # emptied in this order
@@ -23,10 +23,12 @@ class Evidence:
         self._folder = state_dir / "evidence"
         self._quota = quota_bytes
         self._lock = Lock()
-        self._sizes: dict[str, dict[Key, int]] = {shelf: self._scan(shelf) for shelf in _SHELVES}  # oldest first
+        self._sizes: dict[str, dict[StreamPosition, int]] = {
+            shelf: self._scan(shelf) for shelf in _SHELVES
+        }  # oldest first
         self._total = sum(sum(sizes.values()) for sizes in self._sizes.values())
 
-    def keep(self, key: Key, photo: bytes, overlay: bytes | None, *, usable: bool, healthy: bool) -> bool:
+    def keep(self, key: StreamPosition, photo: bytes, overlay: bytes | None, *, usable: bool, healthy: bool) -> bool:
         """Whether there was room. Raises `OSError`."""
         rank = 2 if usable and not healthy else int(usable)
         size = len(photo) + len(overlay or b"")
@@ -44,7 +46,7 @@ class Evidence:
             write_atomically(overlay_path, overlay)
         return True
 
-    def discard(self, key: Key) -> None:
+    def discard(self, key: StreamPosition) -> None:
         """For a photo whose observation was never committed, so that its number goes to another."""
         for shelf, sizes in self._sizes.items():
             if key in sizes:
@@ -68,7 +70,7 @@ class Evidence:
                 freed += self._remove(shelf, next(iter(sizes)))
         return freed
 
-    def read(self, key: Key) -> tuple[bytes | None, bytes | None]:
+    def read(self, key: StreamPosition) -> tuple[bytes | None, bytes | None]:
         """The photo and its overlay."""
         shelf = next((shelf for shelf, sizes in self._sizes.items() if key in sizes), None)
         photo, overlay = (_read(path) for path in self._paths(shelf, key)) if shelf else (None, None)
@@ -79,11 +81,11 @@ class Evidence:
             keys = [key for shelf in _SHELVES[1:] for key in self._sizes[shelf] if key[0] == stream]
         return filter(None, (self.read(key)[0] for key in sorted(keys)[-count:]))
 
-    def _paths(self, shelf: str, key: Key) -> tuple[Path, Path]:
+    def _paths(self, shelf: str, key: StreamPosition) -> tuple[Path, Path]:
         stem = f"{key[0]}-{key[1]:08}"
         return self._folder / shelf / f"{stem}.jpg", self._folder / shelf / f"{stem}.overlay.jpg"
 
-    def _remove(self, shelf: str, key: Key) -> int:
+    def _remove(self, shelf: str, key: StreamPosition) -> int:
         with self._lock:
             size = self._sizes[shelf].pop(key)
             self._total -= size
@@ -92,9 +94,9 @@ class Evidence:
                 path.unlink()
         return size
 
-    def _scan(self, shelf: str) -> dict[Key, int]:
+    def _scan(self, shelf: str) -> dict[StreamPosition, int]:
         remove_drafts(self._folder / shelf)
-        sizes: dict[Key, int] = {}
+        sizes: dict[StreamPosition, int] = {}
         newest: dict[str, float] = {}
         for path in (self._folder / shelf).glob("*.jpg"):
             if match := _NAME.fullmatch(path.name):

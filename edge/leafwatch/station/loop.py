@@ -16,12 +16,12 @@ from leafwatch.imaging.photos import encode_for_training, encode_jpeg
 from leafwatch.inference.model import Examination, examine_without_model
 from leafwatch.inference.overlay import draw_overlay
 from leafwatch.protocol.observation import MAX_TEXT_LENGTH, Observation
-from leafwatch.protocol.status import Health, StationStatus
+from leafwatch.protocol.status import Health, Problem, StationStatus
 from leafwatch.simulation.leaves import draw_leaf
 from leafwatch.station import device, systemd
 from leafwatch.station.cameras.feed import Capture
 from leafwatch.station.cameras.opening import open_feed
-from leafwatch.station.evidence import Evidence, Key
+from leafwatch.station.evidence import Evidence, StreamPosition
 from leafwatch.station.faults import Faults, shorten
 from leafwatch.station.journal import Journal, JournalError
 from leafwatch.station.settings import StationSettings
@@ -205,7 +205,7 @@ class Station:
             self._updater.count_photo()
         return examination
 
-    def _keep(self, key: Key, capture: Capture, examination: Examination) -> bool:
+    def _keep(self, key: StreamPosition, capture: Capture, examination: Examination) -> bool:
         if capture.bgr is None or not self._settings.evidence.quota_mb:
             return False
         overlay = encode_jpeg(draw_overlay(capture.bgr, examination), 80) if examination.leaf else None
@@ -222,14 +222,15 @@ class Station:
         camera, model, outbox = self._feed.health(), self._updater.model, self._uplink.outbox
         disk = shutil.disk_usage(self._state_dir)
         under_voltage, throttled = device.power_trouble() if thorough else (None, None)
-        problems = (
-            camera.state == "fault" and f"camera: {camera.detail}",
-            self._trouble,
-            outbox.refusal,
-            disk.free < _LOW_DISK_BYTES and "the disk is nearly full",
-            under_voltage and "the power supply is too weak",
-            not model and "no model yet; photos are kept for labelling",
+        possible = (
+            (Problem.CAMERA, camera.state == "fault" and f"camera: {camera.detail}"),
+            (Problem.JOURNAL, self._trouble),
+            (Problem.BROKER, outbox.refusal),
+            (Problem.LOW_DISK, disk.free < _LOW_DISK_BYTES and "the disk is nearly full"),
+            (Problem.POWER, under_voltage and "the power supply is too weak"),
+            (Problem.NO_MODEL, not model and "no model yet; photos are kept for labelling"),
         )
+        problems = [(code, shorten(words)) for code, words in possible if words]
         health = Health(
             camera=camera.state,
             camera_detail=camera.detail and shorten(camera.detail),
@@ -243,7 +244,8 @@ class Station:
             under_voltage=under_voltage,
             throttled=throttled,
             versions=device.versions(),
-            problems=tuple(shorten(problem) for problem in problems if problem),
+            problems=tuple(words for _, words in problems),
+            problem_codes=tuple(code for code, _ in problems),
             faults=self._faults.recent,
         )
         return StationStatus(

@@ -3,14 +3,14 @@ from typing import Annotated
 import typer
 
 from leafwatch.cli.options import UPDATES, Mqtt, MqttCaFile, MqttPasswordFile, MqttProtocol
-from leafwatch.cli.releases import Everyone, Key, Timeout, To, roll_out
+from leafwatch.cli.releases import Everyone, SigningKeyFile, Timeout, To, roll_out
 
 PANEL = UPDATES
 
 
 def release(
     source: Annotated[str, typer.Argument(metavar="MODEL", help="A model file, or starter:NAME.")],
-    key: Key,
+    key: SigningKeyFile,
     mqtt: Mqtt,
     to: To = None,
     everyone: Everyone = False,

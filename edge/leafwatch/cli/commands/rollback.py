@@ -1,11 +1,11 @@
 from leafwatch.cli.options import UPDATES, Mqtt, MqttCaFile, MqttPasswordFile, MqttProtocol
-from leafwatch.cli.releases import Everyone, Key, Timeout, To, roll_out
+from leafwatch.cli.releases import Everyone, SigningKeyFile, Timeout, To, roll_out
 
 PANEL = UPDATES
 
 
 def rollback(
-    key: Key,
+    key: SigningKeyFile,
     mqtt: Mqtt,
     to: To = None,
     everyone: Everyone = False,

@@ -10,7 +10,7 @@ from leafwatch.protocol.events import Published, Ticket
 from leafwatch.protocol.message import MAX_PAYLOAD_BYTES
 from leafwatch.protocol.observation import Pictures
 from leafwatch.protocol.topics import topic
-from leafwatch.station.evidence import Evidence, Key
+from leafwatch.station.evidence import Evidence, StreamPosition
 
 Size = Literal["thumbnail", "photo"]
 
@@ -35,16 +35,16 @@ class PictureSender:
         self._station = station
         self._evidence = evidence
         self._client = client
-        self._new: deque[tuple[Key, Size]] = deque(maxlen=_NEW_KEPT)
-        self._asked: deque[tuple[Key, Size]] = deque(maxlen=_REQUESTS_KEPT)
-        self._flying: tuple[Ticket, int, Key, Size] | None = None
+        self._new: deque[tuple[StreamPosition, Size]] = deque(maxlen=_NEW_KEPT)
+        self._asked: deque[tuple[StreamPosition, Size]] = deque(maxlen=_REQUESTS_KEPT)
+        self._flying: tuple[Ticket, int, StreamPosition, Size] | None = None
         self._budget = MAX_PAYLOAD_BYTES
 
-    def offer(self, key: Key) -> None:
+    def offer(self, key: StreamPosition) -> None:
         """Safe from any thread."""
         self._new.append((key, "thumbnail"))
 
-    def request(self, key: Key, size: Size) -> None:
+    def request(self, key: StreamPosition, size: Size) -> None:
         if (key, size) not in self._asked:
             self._asked.append((key, size))
 
@@ -74,7 +74,7 @@ class PictureSender:
                 self._budget = length // 2
                 self._asked.appendleft((key, size))
 
-    def _fit(self, key: Key, size: Size, budget: int) -> bytes:
+    def _fit(self, key: StreamPosition, size: Size, budget: int) -> bytes:
         originals = self._evidence.read(key)
         side = THUMBNAIL_SIDE if size == "thumbnail" else _LONGEST_SIDE
         while True:
