@@ -25,3 +25,4 @@ def test_systemd_accepts_the_unit_and_finds_it_well_confined(tmp_path, name):
     )
     breaking = "MemoryDenyWriteExecute" + "|PrivateDevices|DeviceAllow|ProtectClock|ProcSubset" * ("station" in name)
     assert not re.search(f"^({breaking})=", text, re.MULTILINE)
+    assert "station" not in name or "\nKillMode=mixed\n" in text
