@@ -1,16 +1,18 @@
 """One contract for every live camera, and what is particular to each."""
 
+import os
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import cache
 
 import cv2
 import numpy as np
+import psutil
 import pytest
 
 from leafwatch.simulation.clock import SimulatedClock
 from leafwatch.simulation.leaves import draw_leaf
-from leafwatch.station.cameras.base import PREVIEW_SIDE, CameraError
-from leafwatch.station.cameras.framing import FramedCamera
+from leafwatch.station.cameras.base import PREVIEW_SIDE, CameraError, FramedCamera
 from leafwatch.station.cameras.opening import make_camera
 from leafwatch.station.cameras.picamera import PiCamera
 from leafwatch.station.cameras.settings import CameraSettings
@@ -18,8 +20,15 @@ from leafwatch.station.cameras.usb import UsbCamera
 from tests.support.needs import ROOT
 
 
+@cache
+def webcam_view(seed):
+    return draw_leaf(seed, "rust").bgr
+
+
 class Webcam:
     """Stands in for `cv2.VideoCapture`. As with a real one, the first frame after a pause is an old one."""
+
+    excess = 0.0  # of exposure; 15% of it goes in each frame
 
     def __init__(self, device, _back_end):
         self.present, self.controls, self.stale = device == 0, {}, True
@@ -35,12 +44,12 @@ class Webcam:
         return self.controls.get(control, -1)
 
     def grab(self):
-        self.stale = False
+        self.stale, self.excess = False, 0.85 * self.excess
         return self.present
 
     def read(self):
-        bgr, self.stale = draw_leaf(1 if self.stale else 2, "rust").bgr, True
-        return self.present, bgr
+        bgr, self.stale, self.excess = webcam_view(1 if self.stale else 2), True, 0.85 * self.excess
+        return self.present, cv2.convertScaleAbs(bgr, alpha=1 + self.excess)
 
     def release(self):
         self.present = False
@@ -49,7 +58,7 @@ class Webcam:
 @pytest.fixture(autouse=True)
 def stand_ins(monkeypatch, tmp_path):
     monkeypatch.syspath_prepend(ROOT / "tests" / "stand_ins")
-    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "stand_ins"))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests" / "stand_ins"), prepend=os.pathsep)
     monkeypatch.setenv("CAMERA_FAULT_FILE", str(tmp_path / "fault"))
     monkeypatch.setattr(cv2, "VideoCapture", Webcam)
 
@@ -88,6 +97,7 @@ def test_the_contract(kind):
 def test_a_pi_camera_s_small_photo_and_its_preview_show_the_whole_view():
     with camera_of("picamera2", size=(1280, 720)) as camera:
         camera.open()
+        camera.adjust()
         whole = draw_leaf(77, "rust", 14, (960, 540)).bgr
         for frame in (camera.capture(), camera.preview()):
             assert (
@@ -113,6 +123,45 @@ def test_a_pi_camera_s_locks_are_in_force_for_the_first_photo():
     }
 
 
+@pytest.mark.parametrize("scene", ["", "flat"])
+def test_a_pi_camera_waits_for_a_focus_of_over_100_frames_each_time(tmp_path, scene):
+    (tmp_path / "fault").write_text(scene)
+    with camera_of("picamera2", size=(640, 360)) as camera:
+        camera.open()
+        for _ in range(2):
+            camera.adjust()
+            assert [camera.capture().metadata["lens_dioptres"] for _ in range(8)] == [4] * 8
+
+
+@pytest.mark.parametrize("scene", ["hunting", "flickering"])
+def test_a_focus_or_a_light_that_never_settles_does_not_cost_the_photo(tmp_path, scene):
+    (tmp_path / "fault").write_text(scene)
+    with camera_of("picamera2", size=(640, 360)) as camera:
+        camera.open()
+        camera.adjust()
+        assert len({camera.capture().metadata["lens_dioptres"] for _ in range(3)}) == 1  # the lens is at rest
+
+
+def test_a_pi_camera_s_photo_has_the_right_exposure_and_colour_after_a_lamp_lights_a_dark_box(tmp_path):
+    (tmp_path / "fault").write_text("dark")
+    with camera_of("picamera2", size=(640, 360), focus_cm=25) as camera:
+        camera.open()
+        for _ in range(20):
+            camera.preview()
+        (tmp_path / "fault").unlink()
+        camera.adjust()
+        found = camera.capture().metadata
+    assert [found[name] for name in ("exposure_us", "red_gain", "blue_gain")] == pytest.approx([8000, 2.1, 1.7], 0.02)
+
+
+def test_a_usb_camera_s_photo_has_the_right_exposure_after_a_lamp_lights_a_dark_box(monkeypatch):
+    monkeypatch.setattr(Webcam, "excess", 40.0)
+    with camera_of("usb") as camera:
+        camera.open()
+        camera.adjust()
+        assert np.abs(camera.capture().bgr.astype(int) - webcam_view(2)).max() <= 3
+
+
 @pytest.mark.parametrize(
     ("kind", "fault", "options", "words"),
     [
@@ -135,3 +184,14 @@ def test_a_usb_photo_is_not_an_old_frame():
         frame = camera.capture()
     assert (frame.bgr == draw_leaf(2, "rust").bgr).all()
     assert frame.metadata == {"exposure_us": 12_000}
+
+
+def test_a_focus_may_outlast_the_time_out_and_a_stop_signal_to_the_whole_group_is_no_crash(monkeypatch):
+    monkeypatch.setenv("CAMERA_FRAME_SECONDS", "0.035")
+    others = set(psutil.Process().children())
+    with camera_of("picamera2 in a child", size=(640, 360), timeout_seconds=3) as camera:
+        camera.open()
+        (child,) = set(psutil.Process().children()) - others
+        child.terminate()
+        camera.adjust()
+        assert camera.capture().metadata["lens_dioptres"] == 4

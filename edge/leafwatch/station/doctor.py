@@ -20,10 +20,10 @@ from leafwatch.protocol.client import BrokerError, Client
 from leafwatch.protocol.events import Received
 from leafwatch.protocol.keys import read_public_key
 from leafwatch.station import device
-from leafwatch.station.cameras.base import CameraError
+from leafwatch.station.cameras.base import CameraOutOfMemory
+from leafwatch.station.cameras.live import Pins
 from leafwatch.station.cameras.memory import memory_figure, read_within_memory
 from leafwatch.station.cameras.opening import make_camera
-from leafwatch.station.cameras.pins import Pins
 from leafwatch.station.settings import StationSettings
 from leafwatch.station.system_clock import SystemClock
 from leafwatch.station.updates.shelf import Shelf
@@ -106,15 +106,17 @@ class Doctor:
             except LeafwatchError as error:
                 return Finding("camera", "note", f"{photos[-1]}: {error}", "The station records it as an error.")
             return Finding("camera", "ok", f"{len(photos)} photos in {settings.path}")
-        pins = Pins(settings.lamp_pin, self._settings.trigger.button_pin, lambda: None)
+        pins = Pins(
+            settings.lamp_pin, self._settings.trigger.button_pin, self._settings.station.state_dir, lambda: None
+        )
         with closing(pins), closing(make_camera(settings, self._clock)) as camera, pins.lit():
             try:
                 camera.open()
                 camera.adjust()
                 frame = camera.capture()
-            except CameraError as error:
-                if (free := memory_figure("CmaFree")) is not None and "allocat" in str(error):
-                    raise CameraError(
+            except CameraOutOfMemory as error:
+                if (free := memory_figure("CmaFree")) is not None:
+                    raise CameraOutOfMemory(
                         f"{error}; only {free // 2**20} MB of camera memory is free; set a smaller size"
                     ) from error
                 raise

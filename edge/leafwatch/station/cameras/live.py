@@ -1,14 +1,16 @@
-"""A live camera and its triggers."""
+"""A live camera with its triggers, lamp and button."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from typing import Any
 
 from leafwatch.core.clock import Clock
+from leafwatch.core.settings import SettingsError
 from leafwatch.imaging.photos import WORKING_SIDE, decode_photo, encode_jpeg
 from leafwatch.imaging.quality import find_fault, sharpness
 from leafwatch.station.cameras.base import Camera, CameraError, Frame
 from leafwatch.station.cameras.feed import CameraHealth, Capture, Feed, Trigger
-from leafwatch.station.cameras.pins import Pins
 from leafwatch.station.cameras.settings import CameraSettings
 from leafwatch.station.triggers.change import ChangeWatcher
 from leafwatch.station.triggers.scenes import Scenes
@@ -45,7 +47,7 @@ class LiveFeed(Feed):
         self._not_before = self._next_preview = float("-inf")
         self._back_off = _BACK_OFF_SECONDS[0]
         self._health = CameraHealth("starting")
-        self._pins = Pins(settings.lamp_pin, triggers.button_pin, lambda: self._ask("button"))
+        self._pins = Pins(settings.lamp_pin, triggers.button_pin, state_dir, lambda: self._ask("button"))
         self._pins.light(settings.lamp_stays_on)
 
     def poll(self) -> Capture | None:
@@ -117,3 +119,45 @@ class LiveFeed(Feed):
             self._back_off = _BACK_OFF_SECONDS[0]
         self._opened_at, self._not_before = None, now + self._back_off
         self._back_off = min(2 * self._back_off, _BACK_OFF_SECONDS[1])
+
+
+class Pins:
+    """The lamp and the button."""
+
+    def __init__(
+        self, lamp_pin: int | None, button_pin: int | None, state_dir: Path, pressed: Callable[[], None]
+    ) -> None:
+        self._lamp: Any = None
+        self._button: Any = None
+        if lamp_pin is None and button_pin is None:
+            return
+        import gpiozero
+
+        try:
+            with chdir(state_dir):  # lgpio makes a pipe in the working directory as it is first imported
+                if lamp_pin is not None:
+                    self._lamp = gpiozero.DigitalOutputDevice(lamp_pin)
+                if button_pin is not None:
+                    self._button = gpiozero.Button(button_pin, bounce_time=0.05)
+                    self._button.when_pressed = lambda: pressed()
+        except Exception as error:  # each of gpiozero's back ends has errors of its own
+            self.close()
+            raise SettingsError(f"cannot use the GPIO pins ({error}); is the user in the group gpio?") from error
+
+    def light(self, on: bool) -> None:
+        if self._lamp:
+            self._lamp.value = on
+
+    @contextmanager
+    def lit(self) -> Iterator[None]:
+        before = bool(self._lamp and self._lamp.value)
+        self.light(True)
+        try:
+            yield
+        finally:
+            self.light(before)
+
+    def close(self) -> None:
+        for device in (self._lamp, self._button):
+            if device:
+                device.close()

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 
 from leafwatch.core.clock import Clock
-from leafwatch.station.cameras.base import Camera
+from leafwatch.station.cameras.base import Camera, FramedCamera
 from leafwatch.station.cameras.feed import Feed
 from leafwatch.station.cameras.folder import FolderFeed
-from leafwatch.station.cameras.framing import FramedCamera
 from leafwatch.station.cameras.live import LiveFeed
 from leafwatch.station.cameras.process import CameraProcess
 from leafwatch.station.cameras.settings import CameraSettings

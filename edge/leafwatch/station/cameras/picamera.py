@@ -1,7 +1,8 @@
 """Raspberry Pi cameras, through picamera2. It is configured once: switching modes can exhaust its memory."""
 
+import errno
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -9,15 +10,18 @@ import cv2
 import numpy as np
 
 from leafwatch.core.arrays import Array, Image
-from leafwatch.station.cameras.base import Camera, CameraError, Frame
+from leafwatch.station.cameras.base import MAX_SETTLING_FRAMES, Camera, CameraError, CameraOutOfMemory, Frame, is_steady
 from leafwatch.station.cameras.settings import CameraSettings
 
 _PREVIEW_WIDTH = 512  # a multiple of 128 suits every Pi
 _LARGE_SENSOR = 2000  # pixels across; these have a binned mode of half the size that sees the whole view
 _FRAME_MICROSECONDS = 100_000  # ten frames a second keep an idle station cool
-_SETTLING_FRAMES = 15  # controls take effect some frames late
-_MANUAL_FOCUS = 0
-_AE_CONVERGED = 2
+_CONTROL_FRAMES = 8  # a control, or a change of light, shows in the metadata within this many
+_MAX_FOCUS_FRAMES = 250  # libcamera's contrast scan takes about 110 on a flat scene
+# Values of libcamera's AfMode, AfTrigger and AfState.
+_MANUAL_FOCUS, _AUTO_FOCUS = 0, 1
+_START_SCAN, _CANCEL_SCAN = 0, 1
+_SCANNING, _FOCUSED = 1, 2
 _METADATA = {
     "ExposureTime": "exposure_us",
     "AnalogueGain": "gain",
@@ -30,8 +34,10 @@ _METADATA = {
 
 
 class PiCamera(Camera):
-    def __init__(self, settings: CameraSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: CameraSettings, on_frame: Callable[[], None] = lambda: None) -> None:
+        """`on_frame` is called for each frame that `adjust` waits for."""
+        self._settings, self._on_frame = settings, on_frame
+        self._last_adjustment = "none"
         self._wait = 0.6 * settings.timeout_seconds  # leaves time to tidy up before the child is killed
         self._camera: Any = None
         self._streams: dict[str, Any] = {}
@@ -58,15 +64,46 @@ class PiCamera(Camera):
         return self._take("lores", fresh=False)
 
     def adjust(self) -> None:
+        """Only each frame has a time-out. picamera2's `autofocus_cycle` cannot tell a slow scan from a dead cable."""
+        light: list[tuple[float, ...]] = []
         with self._using() as camera:
-            for count in range(_SETTLING_FRAMES):
-                if self._has_settled(camera.capture_metadata(wait=self._wait)) and count >= 3:
-                    break
+
+            def next_frame() -> dict[str, Any]:
+                metadata = camera.capture_metadata(wait=self._wait)
+                exposure = math.prod(metadata.get(name, 1) for name in ("ExposureTime", "AnalogueGain", "DigitalGain"))
+                light.append((exposure, *metadata.get("ColourGains", (1, 1))))
+                self._on_frame()
+                return metadata
+
+            focus = "not automatic"
             if self._settings.focus_cm is None and "AfMode" in camera.camera_controls:
-                camera.autofocus_cycle(wait=self._wait)  # if it fails, the quality gate will say so
+                # The scan needs the right exposure. White balance, which is slower, settles during it.
+                while len(light) < MAX_SETTLING_FRAMES and not is_steady([one[:1] for one in light], _CONTROL_FRAMES):
+                    next_frame()
+                focus = self._focus(next_frame)
+            while len(light) < MAX_SETTLING_FRAMES and not is_steady(light):
+                next_frame()
+        self._last_adjustment = (
+            f"{len(light)} frames; light {'steady' if is_steady(light) else 'unsteady'}; focus {focus}"
+        )
 
     def capture(self) -> Frame:
         return self._take("main", fresh=True)
+
+    def describe(self) -> dict[str, str]:
+        with self._using() as camera:
+            facts = {
+                "sensor": str(camera.camera_properties.get("Model")),
+                "last adjustment": self._last_adjustment,
+                "controls": ", ".join(sorted(camera.camera_controls)),
+                **{f"{name} stream": str(self._streams.get(name)) for name in ("sensor", "main", "lores")},
+            }
+            try:
+                camera.stop()  # picamera2 configures each mode in turn to list them
+                facts |= {f"sensor mode {number}": str(mode) for number, mode in enumerate(camera.sensor_modes, 1)}
+            except (RuntimeError, OSError) as error:
+                facts["sensor modes"] = f"cannot be listed: {error}"
+        return facts
 
     def close(self) -> None:
         camera, self._camera = self._camera, None
@@ -108,10 +145,17 @@ class PiCamera(Camera):
                 controls |= lock
         return controls
 
-    def _has_settled(self, metadata: dict[str, Any]) -> bool:
-        if exposure_ms := self._settings.exposure_ms:
-            return math.isclose(metadata.get("ExposureTime", 1000 * exposure_ms), 1000 * exposure_ms, rel_tol=0.1)
-        return bool(metadata.get("AeLocked", metadata.get("AeState", _AE_CONVERGED) == _AE_CONVERGED))
+    def _focus(self, next_frame: Callable[[], dict[str, Any]]) -> str:
+        """Returns how it went, in words. Whether the photo is sharp enough is for the quality gate to say."""
+        self._camera.set_controls({"AfMode": _AUTO_FOCUS, "AfTrigger": _START_SCAN})
+        for count in range(1, _MAX_FOCUS_FRAMES + 1):
+            state = next_frame().get("AfState")
+            if count > _CONTROL_FRAMES and state != _SCANNING:  # until then, the state may be that of the last scan
+                return f"{'found' if state == _FOCUSED else 'not found'} in {count} frames"
+        self._camera.set_controls({"AfTrigger": _CANCEL_SCAN})
+        for _ in range(_CONTROL_FRAMES):
+            next_frame()
+        return f"given up after {_MAX_FOCUS_FRAMES} frames"
 
     def _take(self, stream: str, *, fresh: bool) -> Frame:
         flush = True if fresh and self._timestamps else None
@@ -132,7 +176,8 @@ class PiCamera(Camera):
             self._camera.cancel_all_and_flush()
             raise CameraError("the camera sends no frames; check the ribbon cable") from error
         except (RuntimeError, OSError) as error:
-            raise CameraError(f"the camera failed: {error}") from error
+            kind = CameraOutOfMemory if isinstance(error, OSError) and error.errno == errno.ENOMEM else CameraError
+            raise kind(f"the camera failed: {error}") from error
 
 
 def _to_bgr(pixels: Array, stream: dict[str, Any]) -> Image:

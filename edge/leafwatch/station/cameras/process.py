@@ -1,18 +1,27 @@
-"""A real camera, kept in a child process, since a driver can hang or crash beyond any exception's reach."""
+"""A real camera, kept in a child process, since a driver can hang or crash beyond any exception's reach.
+
+The child runs this module. It loads neither Numba nor a model, so that it fits beside the station.
+"""
 
 import io
+import os
 import pickle
+import signal
 import socket
 import subprocess
 import sys
+import threading
 from contextlib import suppress
 from typing import Any
 
-from leafwatch.station.cameras.base import Camera, CameraError, Frame
+from leafwatch.station.cameras.base import Camera, CameraError, Frame, FramedCamera
+from leafwatch.station.cameras.picamera import PiCamera
 from leafwatch.station.cameras.settings import CameraSettings
+from leafwatch.station.cameras.usb import UsbCamera
 
 _START_SECONDS = 45  # imports from a cold card are slow
 _CLOSE_SECONDS = 1
+_HEARTBEAT = b"working"  # from the child, for each frame of a long call; it renews the time-out
 
 
 class CameraProcess(Camera):
@@ -22,7 +31,7 @@ class CameraProcess(Camera):
 
     def open(self) -> None:
         ours, theirs = socket.socketpair()
-        command = [sys.executable, "-P", "-m", f"{__package__}.child", str(theirs.fileno())]
+        command = [sys.executable, "-P", "-m", __name__, str(theirs.fileno())]
         with theirs:
             try:
                 child = subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()])
@@ -36,10 +45,13 @@ class CameraProcess(Camera):
         return self._ask("preview", seconds=self._settings.timeout_seconds)
 
     def adjust(self) -> None:
-        self._ask("adjust", seconds=3 * self._settings.timeout_seconds)
+        self._ask("adjust", seconds=self._settings.timeout_seconds)
 
     def capture(self) -> Frame:
         return self._ask("capture", seconds=self._settings.timeout_seconds)
+
+    def describe(self) -> dict[str, str]:
+        return self._ask("describe", seconds=_START_SECONDS)
 
     def close(self) -> None:
         if not self._child:
@@ -62,7 +74,8 @@ class CameraProcess(Camera):
         try:
             link.settimeout(seconds)
             link.sendall(b"".join(map(pickle.dumps, messages)))
-            answer = pickle.load(answers)
+            while (answer := pickle.load(answers)) == _HEARTBEAT:
+                pass
         except TimeoutError as error:
             raise CameraError(f"the camera hangs: no answer in {seconds:g} seconds") from error
         except (OSError, EOFError, pickle.UnpicklingError) as error:
@@ -70,3 +83,39 @@ class CameraProcess(Camera):
         if isinstance(answer, CameraError):
             raise answer
         return answer
+
+
+def _serve(link: socket.socket) -> None:
+    """Read the settings, and then answer each method's name with its result or a `CameraError`."""
+    stream = link.makefile("rwb")
+
+    def send(answer: object) -> None:
+        pickle.dump(answer, stream, pickle.HIGHEST_PROTOCOL)
+        stream.flush()
+
+    settings = pickle.load(stream)
+    back_end = PiCamera if settings.source == "picamera2" else UsbCamera
+    camera = FramedCamera(back_end(settings, lambda: send(_HEARTBEAT)), settings)
+    while True:
+        method = pickle.load(stream)
+        try:
+            result = getattr(camera, method)()
+        except Exception as error:
+            result = error if isinstance(error, CameraError) else CameraError(f"{type(error).__name__}: {error}")
+        send(result)
+
+
+def _end_with_the_station() -> None:
+    """Even while the camera hangs. Left alive, the child would keep the next station from opening it."""
+    sys.stdin.buffer.read()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    for stop in (signal.SIGINT, signal.SIGTERM):  # sent to the whole group; the station finishes its photo first
+        signal.signal(stop, signal.SIG_IGN)
+    threading.Thread(target=_end_with_the_station, daemon=True).start()
+    try:
+        _serve(socket.socket(fileno=int(sys.argv[1])))
+    except (EOFError, ConnectionError):
+        os._exit(0)  # picamera2's exit handler can hang

@@ -1,13 +1,16 @@
 """USB cameras, through OpenCV's Video4Linux back end."""
 
+from collections.abc import Callable
+
 import cv2
 
-from leafwatch.station.cameras.base import Camera, CameraError, Frame
+from leafwatch.station.cameras.base import MAX_SETTLING_FRAMES, Camera, CameraError, Frame, is_steady
 from leafwatch.station.cameras.settings import CameraSettings
 
 _SIZE = (1920, 1080)  # the driver picks the nearest that it has
 _BUFFERS = 1
-_SETTLING_FRAMES = 10
+_WHITE = 250  # a picture this bright is clipped, and holds still while the exposure is still falling
+_NOISE_FLOOR = 50  # added to levels, so that the noise of a dark picture is no change
 _EXPOSURE_MODES = 1, 3  # manual and automatic
 _METADATA = {
     "exposure_us": (cv2.CAP_PROP_EXPOSURE, 100),
@@ -18,8 +21,10 @@ _METADATA = {
 
 
 class UsbCamera(Camera):
-    def __init__(self, settings: CameraSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: CameraSettings, on_frame: Callable[[], None] = lambda: None) -> None:
+        """`on_frame` is called for each frame that `adjust` waits for."""
+        self._settings, self._on_frame = settings, on_frame
+        self._last_adjustment = "none"
         self._video: cv2.VideoCapture | None = None
 
     def open(self) -> None:
@@ -47,10 +52,22 @@ class UsbCamera(Camera):
         return Frame(cv2.resize(frame.bgr, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_NEAREST), frame.metadata)
 
     def adjust(self) -> None:
-        self._read(skip=_SETTLING_FRAMES)
+        """Judged by the picture's mean colour, since few of these cameras report what their automatics do."""
+        readings: list[list[float]] = []
+        for _ in range(MAX_SETTLING_FRAMES):
+            frame = self._read(skip=0)
+            self._on_frame()
+            colour = frame.bgr[::8, ::8].mean(axis=(0, 1))
+            readings.append([*(colour + _NOISE_FLOOR), frame.metadata.get("focus_step", 0)])
+            if colour.min() < _WHITE and is_steady(readings):
+                break
+        self._last_adjustment = f"{len(readings)} frames"
 
     def capture(self) -> Frame:
         return self._read(skip=_BUFFERS + 1)  # the driver holds old frames
+
+    def describe(self) -> dict[str, str]:
+        return {"last adjustment": self._last_adjustment}
 
     def close(self) -> None:
         if self._video:
