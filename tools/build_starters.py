@@ -9,8 +9,8 @@ from pathlib import Path
 
 from leafwatch.core.workers import map_in_threads
 from leafwatch.inference import save_model
-from leafwatch.inference.batch import examine_file
 from leafwatch.inference.model_file import STARTER_FOLDER
+from leafwatch.inference.pipeline import examine_file
 from leafwatch.reporting.proportions import Proportion
 from leafwatch.training.fitting import train_model
 from leafwatch.training.labelled import read_labelled, read_masks

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from leafwatch.features import gabor_energy
-from leafwatch.imaging.cropping import find_leaf
+from leafwatch.gauge.finding import find_leaf
 from leafwatch.imaging.logcolour import log_colour
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from leafwatch.core.diagnosis import severity_level
 from leafwatch.imaging.photos import decode_photo
 from leafwatch.inference import load_model
-from leafwatch.inference.guards import Unblemished, Verdict
+from leafwatch.inference.guards import Predictions, Unblemished
 from leafwatch.inference.model_file import model_path, starter_names
 from leafwatch.inference.overlay import draw_overlay
 from tests.support.models import leaf_jpeg
@@ -64,12 +64,9 @@ def test_an_untaught_disease_is_unknown(model):
 
 
 def test_a_leaf_with_lesions_is_not_healthy_however_it_scores():
-    guard, scores = Unblemished(healthy=0, limit_percent=2), np.array([1.0, 0.0])
-    assert [bool(guard.doubt(Verdict(scores, scores, percent, 0))) for percent in (None, 1.0, 6.0)] == [
-        False,
-        False,
-        True,
-    ]
+    scores = np.array([[1.0, 0.0]] * 3 + [[0.0, 1.0]])
+    predictions = Predictions(scores, scores, np.array([np.nan, 1, 6, 6]), None)
+    assert Unblemished(healthy=0, limit_percent=2).doubts(predictions).tolist() == [False, False, True, False]
 
 
 def test_an_unusable_frame_has_no_class_and_no_severity(model):

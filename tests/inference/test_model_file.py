@@ -14,12 +14,11 @@ from leafwatch.classifiers import Trees
 from leafwatch.core.errors import ModelError
 from leafwatch.imaging.photos import decode_photo
 from leafwatch.inference import load_model, parse_model
-from leafwatch.inference.container import pack, unpack
-from leafwatch.simulation.leaves import draw_leaf
+from leafwatch.inference.container import FORMAT_VERSION, pack, unpack
 from tests.support.models import leaf_jpeg
 
 
-def sealed(content, version=1):
+def sealed(content, version=FORMAT_VERSION):
     """A file whose checksum holds, whatever is in it."""
     return (
         b"\x89LWM\r\n\x1a\n" + struct.pack("<I", version) + hashlib.sha256(content).digest() + zlib.compress(content, 0)
@@ -46,7 +45,7 @@ def test_a_model_is_named_by_its_content(drawn_model):
         (lambda packed: packed[:20], "truncated"),
         (lambda packed: packed[:-100], "truncated"),
         (lambda packed: packed[:5000] + bytes([packed[5000] ^ 1]) + packed[5001:], "damaged"),
-        (lambda packed: sealed(b"{}\n", version=2), "Upgrade Leafwatch"),
+        (lambda packed: sealed(b"{}\n", version=FORMAT_VERSION + 1), "Upgrade Leafwatch"),
         (lambda packed: sealed(b'{"kind": "transformer"}\n'), "needs a newer Leafwatch"),
         (lambda packed: packed[:44] + zlib.compress(bytes(65 * 2**20), 1), "over the limit"),
         (lambda packed: sealed(b"[" * 100_000 + b"\n"), "damaged"),
@@ -103,14 +102,6 @@ def test_fuzzed_bytes_are_refused(content):
     for packed in (content, sealed(content)):
         with pytest.raises(ModelError):
             parse_model(packed)
-
-
-def test_the_self_test_notices_other_results(drawn_model):
-    model = load_model(drawn_model)
-    model.self_test()
-    swapped = model.probes[0].model_copy(update={"bgr": draw_leaf(5, "healthy", size=(224, 168)).bgr})
-    with pytest.raises(ModelError, match="features differ"):
-        model.model_copy(update={"probes": (swapped,)}).self_test()
 
 
 def test_a_station_loads_neither_scikit_learn_nor_the_web_stack(drawn_model):

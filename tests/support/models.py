@@ -61,3 +61,11 @@ def drawn_set(made_once):
 def drawn_model(made_once, drawn_set):
     """It knows healthy, rust and leaf spot, but not blight."""
     return made_once("drawn.lwm", lambda path: leafwatch("train", drawn_set, "-o", path, "--crop", "drawn"))
+
+
+@pytest.fixture(scope="session")
+def published_model(made_once, drawn_set):
+    """`published_model(method)` is the file of a model of that method."""
+    return lambda method: made_once(
+        f"{method}.lwm", lambda path: leafwatch("train", drawn_set, "-o", path, "--method", method)
+    )

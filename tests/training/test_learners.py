@@ -8,7 +8,7 @@ from leafwatch.classifiers import Forest, OneVsOneSvm
 from leafwatch.inference.calibration import softmax
 from leafwatch.inference.container import pack, unpack
 from leafwatch.reporting.proportions import wilson_interval
-from leafwatch.training import caution
+from leafwatch.training import doubt
 from leafwatch.training.evaluation import confusion_matrix, sign_test
 from leafwatch.training.folds import grouped_folds
 from leafwatch.training.learners import ensembles, least_squares, svms
@@ -87,8 +87,8 @@ def test_calibration_recovers_a_planted_gain():
     random = np.random.default_rng(0)
     scores = random.normal(size=(4000, 3))
     labels = (softmax(2.5 * scores).cumsum(axis=1) < random.random((4000, 1))).sum(axis=1)
-    gain = caution.fit_gain(scores, labels, 4000)
-    answered = softmax(gain * scores).max(axis=1) >= caution.fit_calibration(gain, scores, labels).threshold
+    gain = doubt.fit_gain(scores, labels, 4000)
+    answered = softmax(gain * scores).max(axis=1) >= doubt.fit_calibration(gain, scores, labels).threshold
     assert gain == pytest.approx(2.5, rel=0.08)
     assert 0.015 < np.mean((scores.argmax(axis=1) != labels)[answered]) < 0.045
 

@@ -5,9 +5,8 @@ import numpy as np
 import pytest
 
 from leafwatch.core.errors import DataError
+from leafwatch.gauge.measuring import measure_leaf, measure_severity
 from leafwatch.imaging.photos import decode_photo
-from leafwatch.inference.default.framing import LeafCrop
-from leafwatch.inference.model import measure_severity
 from leafwatch.simulation.leaves import draw_leaf
 from leafwatch.training.fitting import choose_healthy, train_model
 from leafwatch.training.labelled import Example, MaskedPhoto, read_labelled
@@ -74,8 +73,8 @@ def test_masks_teach_where_lesions_are(tmp_path, painted):
         masked.append(MaskedPhoto(tmp_path / f"{seed}.jpg", tmp_path / f"{seed}.png"))
         cv2.imwrite(str(masked[-1].path), drawn.bgr)
         cv2.imwrite(str(masked[-1].mask), 255 * np.dstack(planes).astype(np.uint8))
-    gauge = LeafCrop(lesions=fit_trees(masked))
-    assert measure_severity(gauge.frame(decode_photo(leaf_jpeg(50, "leaf spot"))))[0] == pytest.approx(14, abs=1)
+    leaf = measure_leaf(decode_photo(leaf_jpeg(50, "leaf spot")), fit_trees(masked))
+    assert measure_severity(leaf)[0] == pytest.approx(14, abs=1)
 
 
 def test_train_says_what_to_add(drawn_set):

@@ -25,11 +25,11 @@ FAIL_ON_PHOTOS = """
 import os
 from leafwatch.station.loop import Station
 from leafwatch.inference import Model
-real_examine, real_record = Model.examine, Station._record
+real_name, real_record = Model.name, Station._record
 def record(*given):
-    Model.examine = lambda model, bgr: {fault} if model.id == {model!r} else real_examine(model, bgr)
+    Model.name = lambda model, *leaf: {fault} if model.id == {model!r} else real_name(model, *leaf)
     real_record(*given)
-    Model.examine = real_examine
+    Model.name = real_name
 Station._record = record
 """
 

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from leafwatch.inference import load_model
-from leafwatch.inference.batch import examine_file
 from leafwatch.inference.model_file import starter_names
+from leafwatch.inference.pipeline import examine_file
 
 DATA = Path(os.environ.get("LEAFWATCH_DATA", Path(__file__).resolve().parents[3] / "shared" / "data"))
 PHOTOS = 25  # of each crop

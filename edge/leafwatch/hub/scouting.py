@@ -23,9 +23,9 @@ from leafwatch.hub.tally import Tally
 from leafwatch.imaging.photos import WORKING_SIDE, decode_photo, encode_for_training, encode_jpeg
 from leafwatch.imaging.scaling import fit_side
 from leafwatch.inference import Model, load_model, parse_model
-from leafwatch.inference.model import Examination, examine_without_model
 from leafwatch.inference.model_file import STARTER_PREFIX, starter_names
 from leafwatch.inference.overlay import draw_overlay
+from leafwatch.inference.pipeline import examine
 from leafwatch.protocol.observation import Observation
 
 MAX_PHOTOS = 40
@@ -162,7 +162,7 @@ def _judge(model: Model | None, content: bytes) -> tuple[Diagnosis, dict[str, by
         bgr = decode_photo(content, WORKING_SIDE, _MAX_PIXELS)
     except PhotoError as error:
         return Diagnosis(status="error", reason=str(error), model=model and model.id), {}
-    examination: Examination = model.examine(bgr) if model else examine_without_model(bgr)
+    examination = examine(bgr, model)
     return examination.diagnosis, {
         "thumbnail": encode_jpeg(fit_side(bgr, _THUMBNAIL_SIDE), 80),
         "overlay": encode_jpeg(fit_side(draw_overlay(bgr, examination), _THUMBNAIL_SIDE), 80)

@@ -22,3 +22,6 @@ class Calibration(Part):
 
     def probabilities(self, scores: Array) -> Array:
         return softmax(self.gain * np.nan_to_num(scores.astype(np.float64), posinf=1e30, neginf=-1e30))
+
+    def doubts(self, probabilities: Array) -> Array:
+        return probabilities.max(axis=-1) < self.threshold

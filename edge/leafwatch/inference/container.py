@@ -21,8 +21,9 @@ from pydantic import ValidationError
 from leafwatch.core.errors import ModelError, ModelTooNew
 from leafwatch.core.limits import MAX_MODEL_BYTES
 from leafwatch.core.parts import KINDS, Part
+from leafwatch.inference.migrations import MIGRATIONS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_UNPACKED_BYTES = 64 * 2**20
 MAX_JSON_BYTES = 2**20
 
@@ -53,14 +54,17 @@ def pack(part: Part) -> bytes:
 
 def unpack(packed: bytes) -> tuple[Any, str]:
     """What the file holds, and the hexadecimal hash of its content."""
-    content, digest = _checked_content(packed)
+    content, digest, version = _checked_content(packed)
     text, _, arrays = content.partition(b"\n")
     if len(text) > MAX_JSON_BYTES:
         raise ModelError("damaged: its description is too long")
     unclaimed = len(arrays)
 
-    def build(fields: dict[str, Any]) -> Any:
+    def build(value: Any) -> Any:
         nonlocal unclaimed
+        if not isinstance(value, dict):
+            return [build(item) for item in value] if isinstance(value, list) else value
+        fields = {name: build(field) for name, field in value.items()}
         if "kind" in fields:
             return _build_part(fields.pop("kind"), fields)
         if "array" not in fields:
@@ -74,12 +78,15 @@ def unpack(packed: bytes) -> tuple[Any, str]:
         return array.reshape(fields["shape"])
 
     try:
-        return json.loads(text, object_hook=build), digest.hex()
-    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
+        description = json.loads(text)
+        for older in range(version, FORMAT_VERSION):
+            MIGRATIONS[older](description)
+        return build(description), digest.hex()
+    except (ValueError, TypeError, AttributeError, LookupError, ArithmeticError, RecursionError) as error:
         raise ModelError(f"damaged: {error}") from error
 
 
-def _checked_content(packed: bytes) -> tuple[bytes, bytes]:
+def _checked_content(packed: bytes) -> tuple[bytes, bytes, int]:
     if len(packed) > MAX_MODEL_BYTES:
         raise ModelError(f"over the limit of {MAX_MODEL_BYTES // 2**20} MB for a model")
     if not packed or not _SIGNATURE.startswith(packed[:8]):
@@ -87,7 +94,7 @@ def _checked_content(packed: bytes) -> tuple[bytes, bytes]:
     if len(packed) < _HEADER.size:
         raise ModelError("truncated; copy it again")
     _, version, digest = _HEADER.unpack_from(packed)
-    if version != FORMAT_VERSION:
+    if version != FORMAT_VERSION and version not in MIGRATIONS:
         raise ModelTooNew(f"it has format {version}, and this Leafwatch reads format {FORMAT_VERSION}. {_UPGRADE}")
     stream = zlib.decompressobj()
     try:
@@ -100,7 +107,7 @@ def _checked_content(packed: bytes) -> tuple[bytes, bytes]:
         raise ModelError("truncated; copy it again")
     if stream.unused_data or hashlib.sha256(content).digest() != digest:
         raise ModelError("damaged: its checksum does not match; copy it again")
-    return content, digest
+    return content, digest, version
 
 
 def _build_part(kind: str, fields: dict[str, Any]) -> Part:

@@ -1,4 +1,4 @@
-"""The one path from photo to features, used alike by training and by the station."""
+"""From a leaf to its features, alike in training and on the station."""
 
 from abc import abstractmethod
 from typing import ClassVar, Self
@@ -8,6 +8,7 @@ from pydantic import Field, model_validator
 
 from leafwatch.core.arrays import Array, Floats, Image
 from leafwatch.core.parts import Part, require
+from leafwatch.core.stopwatch import stage
 from leafwatch.imaging.leaf import Leaf
 
 
@@ -15,8 +16,8 @@ class Framing(Part):
     """A method's preprocessing and leaf mask."""
 
     @abstractmethod
-    def frame(self, bgr: Image) -> Leaf:
-        """Raises `UnusablePhoto` where there is no leaf to measure."""
+    def frame(self, bgr: Image, leaf: Leaf) -> Leaf:
+        """The method's view of a leaf that the gauge found in the photo. Raises `UnusablePhoto` if it sees none."""
 
 
 class FeatureBlock(Part):
@@ -46,5 +47,11 @@ class Extractor(Part):
     def size(self) -> int:
         return sum(block.size for block in self.blocks)
 
-    def measure(self, leaf: Leaf) -> Floats:
-        return np.concatenate([block.measure(leaf).ravel() for block in self.blocks], dtype=np.float32)
+    def measure(self, bgr: Image, leaf: Leaf) -> Floats:
+        with stage(f"framing: {self.framing.kind}"):
+            view = self.framing.frame(bgr, leaf)
+        measured = []
+        for block in self.blocks:
+            with stage(f"features: {block.kind}"):
+                measured.append(block.measure(view).ravel())
+        return np.concatenate(measured, dtype=np.float32)

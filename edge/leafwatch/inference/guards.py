@@ -1,6 +1,7 @@
 """Guards: reasons not to answer, however sure the classifier is."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, ClassVar, Self
@@ -8,48 +9,51 @@ from typing import Annotated, ClassVar, Self
 import numpy as np
 from pydantic import model_validator
 
-from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.arrays import Array, Floats, Mask
 from leafwatch.core.parts import Part, Vector, array_of, require
 
 
 @dataclass(frozen=True)
-class Verdict:
-    """What the classifier made of a photo, before anybody believes it."""
+class Predictions:
+    """What the classifier made of some leaves, before anybody believes it."""
 
-    row: Floats
+    rows: Floats
     scores: Array
-    severity_percent: float | None
-    scenery: float  # see `scenery_of`
+    severities: Array  # in percent; NaN where not measured
+    sceneries: Callable[[], Array]  # see `scenery_of`; it costs time, so it is measured only if a guard asks
 
-    @property
-    def best(self) -> int:
-        return int(self.scores.argmax())
+    @cached_property
+    def best(self) -> Array:
+        return self.scores.argmax(axis=1)
 
 
 class Guard(Part):
+    reason: ClassVar[str]
+
     @abstractmethod
     def fits(self, feature_count: int, class_count: int) -> bool: ...
 
     @abstractmethod
-    def doubt(self, verdict: Verdict) -> str | None: ...
+    def doubts(self, predictions: Predictions) -> Mask:
+        """For each leaf, whether this guard withholds the answer."""
 
 
-class Cloud(Part):
-    """Where some training rows lie: a Gaussian with a few main axes, and an even spread around them."""
+class LowRankGaussian(Part):
+    """Where some training rows lie: a covariance of a few principal axes, with one variance for all the rest."""
 
     kind: ClassVar[str] = "cloud"
 
     centre: Vector
-    scale: Vector
-    axes: Annotated[Array, array_of(np.float16, 2)]  # at right angles, each as long as the share that it forgives
+    scale: Vector  # makes the variance of the rest 1
+    axes: Annotated[Array, array_of(np.float16, 2)]  # orthogonal, each of length √(1 − 1/variance)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         require(len(self.centre) == len(self.scale) == self.axes.shape[1], "its arrays differ in length")
         return self
 
-    def remoteness(self, rows: Floats) -> Array:
-        """The logarithm of the squared Mahalanobis distance."""
+    def log_distance(self, rows: Floats) -> Array:
+        """The logarithm of the squared Mahalanobis distance, by the Woodbury identity."""
         scaled = (rows - self.centre) * self.scale
         return np.log(np.maximum(np.square(scaled).sum(axis=1) - np.square(scaled @ self._axes).sum(axis=1), 1e-6))
 
@@ -59,59 +63,63 @@ class Cloud(Part):
 
 
 class Unfamiliar(Guard):
-    """Doubts a photo that is far from all training photos."""
+    """Doubts a leaf that is far from all training leaves."""
 
     kind: ClassVar[str] = "unfamiliar"
+    reason: ClassVar[str] = "unlike the training photos: another crop, disease or setting?"
 
-    cloud: Cloud
+    cloud: LowRankGaussian
     limit: float
 
     def fits(self, feature_count: int, class_count: int) -> bool:
         return len(self.cloud.centre) == feature_count
 
-    def doubt(self, verdict: Verdict) -> str | None:
-        near = self.cloud.remoteness(verdict.row[None])[0] <= self.limit
-        return None if near else "unlike the training photos: another crop, disease or setting?"
+    def doubts(self, predictions: Predictions) -> Mask:
+        return ~(self.cloud.log_distance(predictions.rows) <= self.limit)
 
 
 class Atypical(Guard):
-    """Doubts a photo that is far from its class and scores low for it, as held-out training photos seldom were."""
+    """Doubts a leaf that is far from its class and scores low for it, as held-out training leaves seldom were."""
 
     kind: ClassVar[str] = "atypical"
+    reason: ClassVar[str] = "not clearly any class that the model knows"
 
     label: int
-    cloud: Cloud
+    cloud: LowRankGaussian
     score_weight: float
     limit: float
 
     def fits(self, feature_count: int, class_count: int) -> bool:
         return len(self.cloud.centre) == feature_count and 0 <= self.label < class_count
 
-    def doubt(self, verdict: Verdict) -> str | None:
-        if verdict.best != self.label:
-            return None
-        strangeness = self.cloud.remoteness(verdict.row[None])[0] - self.score_weight * verdict.scores[self.label]
-        return None if strangeness <= self.limit else "not clearly any class that the model knows"
+    def doubts(self, predictions: Predictions) -> Mask:
+        named = predictions.best == self.label
+        if not named.any():
+            return named
+        novelty = self.cloud.log_distance(predictions.rows) - self.score_weight * predictions.scores[:, self.label]
+        return named & ~(novelty <= self.limit)
 
 
 class Leaflike(Guard):
     """Doubts what looks more like scenery than the training photos did. The features alone can take grass for rust."""
 
     kind: ClassVar[str] = "leaflike"
+    reason: ClassVar[str] = "it does not look like one leaf, seen from close by"
 
     limit: float
 
     def fits(self, feature_count: int, class_count: int) -> bool:
         return True
 
-    def doubt(self, verdict: Verdict) -> str | None:
-        return None if verdict.scenery <= self.limit else "it does not look like one leaf, seen from close by"
+    def doubts(self, predictions: Predictions) -> Mask:
+        return predictions.sceneries() > self.limit
 
 
 class Unblemished(Guard):
     """A leaf is healthy only if it has no more marks than healthy training leaves had."""
 
     kind: ClassVar[str] = "unblemished"
+    reason: ClassVar[str] = "it has lesions, but of no disease that the model knows"
 
     healthy: int
     limit_percent: float
@@ -119,6 +127,5 @@ class Unblemished(Guard):
     def fits(self, feature_count: int, class_count: int) -> bool:
         return 0 <= self.healthy < class_count
 
-    def doubt(self, verdict: Verdict) -> str | None:
-        marked = verdict.best == self.healthy and (verdict.severity_percent or 0) > self.limit_percent
-        return "it has lesions, but of no disease that the model knows" if marked else None
+    def doubts(self, predictions: Predictions) -> Mask:
+        return (predictions.best == self.healthy) & (predictions.severities > self.limit_percent)

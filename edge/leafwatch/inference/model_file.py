@@ -16,7 +16,12 @@ _ID_LENGTH = 16
 
 
 def parse_model(packed: bytes) -> Model:
-    """Raises `ModelError` unless the bytes are a whole, consistent model."""
+    """Raises `ModelError` unless the bytes are a whole, consistent model.
+
+    >>> parse_model(b"path,label")
+    Traceback (most recent call last):
+    leafwatch.core.errors.ModelError: not a Leafwatch model
+    """
     model, digest = unpack(packed)
     if not isinstance(model, Model):
         raise ModelError("damaged: it holds no model")
@@ -38,7 +43,12 @@ def model_path(source: str | Path) -> Path:
 
 
 def load_model(source: str | Path) -> Model:
-    """Read a model file, or `starter:NAME`."""
+    """Read a model file, or `starter:NAME`. Raises `ModelError`, naming the file and the cause.
+
+    >>> model = load_model("starter:coffee")
+    >>> model.crop, model.classes
+    ('coffee', ('cercospora', 'healthy', 'miner', 'phoma', 'rust'))
+    """
     return read_model(source)[0]
 
 
@@ -56,4 +66,12 @@ def read_model(source: str | Path) -> tuple[Model, bytes]:
 
 
 def save_model(model: Model, path: Path) -> None:
+    """Write a model file, whole or not at all.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_model(load_model("starter:bean"), Path(folder, "bean.lwm"))
+    ...     load_model(Path(folder, "bean.lwm")).crop
+    'bean'
+    """
     write_atomically(path, pack(model))

@@ -10,7 +10,7 @@ from PIL import ImageDraw, ImageFont
 from leafwatch.core.arrays import Array, Image, Mask
 from leafwatch.core.diagnosis import LEVEL_NAMES, Diagnosis
 from leafwatch.imaging.scaling import fit_side
-from leafwatch.inference.model import Examination
+from leafwatch.inference.pipeline import Examination
 
 _SIDES = (720, 1280)
 _LINE_HEIGHT = 34

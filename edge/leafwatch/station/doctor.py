@@ -14,7 +14,7 @@ from leafwatch.core.files import write_atomically
 from leafwatch.imaging.photos import decode_photo, encode_jpeg, find_photos
 from leafwatch.imaging.quality import MIN_SHARPNESS, sharpness
 from leafwatch.inference import Model, load_model
-from leafwatch.inference.model import examine_without_model
+from leafwatch.inference.pipeline import examine
 from leafwatch.protocol import topics
 from leafwatch.protocol.client import BrokerError, Client
 from leafwatch.protocol.events import Received
@@ -128,7 +128,7 @@ class Doctor:
         if self._photo is None:
             return None
         write_atomically(self._photo_path, encode_jpeg(self._photo))
-        diagnosis = (self._model.examine(self._photo) if self._model else examine_without_model(self._photo)).diagnosis
+        diagnosis = examine(self._photo, self._model).diagnosis
         words = (
             f"saved as {self._photo_path}: {diagnosis.label or diagnosis.reason}; "
             f"sharpness {sharpness(self._photo):.2f} (under {MIN_SHARPNESS} is refused)"

@@ -13,8 +13,8 @@ from leafwatch.core.clock import Clock
 from leafwatch.core.diagnosis import Diagnosis
 from leafwatch.core.files import lock_folder, remove_drafts
 from leafwatch.imaging.photos import encode_for_training, encode_jpeg
-from leafwatch.inference.model import Examination, examine_without_model
 from leafwatch.inference.overlay import draw_overlay
+from leafwatch.inference.pipeline import Examination, examine
 from leafwatch.protocol.observation import MAX_TEXT_LENGTH, Observation
 from leafwatch.protocol.status import Health, Problem, StationStatus
 from leafwatch.simulation.leaves import draw_leaf
@@ -99,7 +99,7 @@ class Station:
         """A photo is blamed when the station stops while working on it, so the slow first run is on a drawing."""
         bgr, model = draw_leaf(0, "rust", size=_WARM_UP_SIZE).bgr, self._updater.model
         with suppress(Exception), self._updater.on_probation():  # a real photo will show the fault
-            draw_overlay(bgr, model.examine(bgr) if model else examine_without_model(bgr))
+            draw_overlay(bgr, examine(bgr, model))
 
     def _turn(self) -> None:
         self._wake.clear()
@@ -194,7 +194,7 @@ class Station:
             return Examination(Diagnosis(status="unusable", reason=capture.unusable, model=model_id))
         try:
             with self._updater.on_probation():
-                examination = model.examine(capture.bgr) if model else examine_without_model(capture.bgr)
+                examination = examine(capture.bgr, model)
         except Exception as error:
             if self._updater.model is not model:
                 return self._examine(capture)

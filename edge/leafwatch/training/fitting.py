@@ -10,18 +10,18 @@ from sklearn.exceptions import ConvergenceWarning
 
 from leafwatch.classifiers import Classifier
 from leafwatch.core.arrays import Array, Floats
-from leafwatch.core.errors import DataError, UnusablePhoto
+from leafwatch.core.errors import DataError
 from leafwatch.core.limits import MAX_NAME_LENGTH
 from leafwatch.core.workers import Progress, map_in_threads
+from leafwatch.gauge.measuring import measure_leaf, measure_severity
 from leafwatch.inference import Model, parse_model
 from leafwatch.inference.container import pack
-from leafwatch.inference.default.framing import LeafCrop
-from leafwatch.inference.guards import Cloud
+from leafwatch.inference.guards import Guard, LowRankGaussian, Predictions
 from leafwatch.inference.projection import Projection
-from leafwatch.inference.selftest import Probe
+from leafwatch.inference.selftest import Drawing, Probe
 from leafwatch.reporting.proportions import Proportion
 from leafwatch.simulation.leaves import draw_leaf
-from leafwatch.training import caution
+from leafwatch.training import doubt
 from leafwatch.training.evaluation import Confusion, confusion_matrix
 from leafwatch.training.findings import Suspect, backdrop_finding, likely_mislabelled
 from leafwatch.training.folds import grouped_folds
@@ -34,7 +34,7 @@ from leafwatch.training.methods import DEFAULT
 _COPIES = (1, 6)  # of each photo: fewest and most
 _WANTED_COPIES = 2400
 _PROBES = ((1, "leaf spot"), (2, "rust"))
-_PROBE_SIZE = (224, 168)
+_PROBE_SIZE = (224, 160)
 _COMFORTABLE_PHOTOS = 20
 
 warnings.filterwarnings("ignore", category=ConvergenceWarning)  # iterations are capped on purpose
@@ -44,12 +44,28 @@ warnings.filterwarnings("ignore", message="The number of unique classes")
 class Fitted(NamedTuple):
     projection: Projection | None
     classifier: Classifier
-    clouds: list[Cloud]
+    gaussians: list[LowRankGaussian]
 
-    def judge(self, rows: Floats) -> caution.HeldOut:
+    def classify(self, rows: Floats) -> tuple[Floats, Array]:
+        """The rows as the classifier sees them, and their scores."""
         rows = self.projection.apply(rows) if self.projection else rows
-        scores, remoteness = self.classifier.scores(rows), np.array([cloud.remoteness(rows) for cloud in self.clouds])
-        return caution.HeldOut(scores, remoteness[scores.argmax(axis=1), np.arange(len(rows))], remoteness[-1])
+        return rows, self.classifier.scores(rows)
+
+
+class _Fold(NamedTuple):
+    """Held-out rows, as judged by a fit to the others."""
+
+    numbers: Array
+    predictions: Predictions
+    gaussians: list[LowRankGaussian]
+
+    def distances(self) -> doubt.HeldOut:
+        rows, best = self.predictions.rows, self.predictions.best
+        distances = np.array([gaussian.log_distance(rows) for gaussian in self.gaussians])
+        return doubt.HeldOut(self.predictions.scores, distances[best, np.arange(len(rows))], distances[-1])
+
+    def passes(self, guards: Sequence[Guard]) -> Array:
+        return ~np.any([guard.doubts(self.predictions) for guard in guards], axis=0)
 
 
 @dataclass(frozen=True)
@@ -101,40 +117,41 @@ def train_model(
         raise DataError(f"the crop's name has over {MAX_NAME_LENGTH} characters")
     classes = sorted({example.label for example in examples})
     require_enough(examples, classes)
-    gauge = LeafCrop(lesions=fit_trees(masks, progress) if masks else fit_rule(examples, healthy))
-    extractor = method.extractor(gauge)
-    measured = measure_examples(examples, extractor, gauge, copies_for(method, len(examples)), progress)
+    lesions = fit_trees(masks, progress) if masks else fit_rule(examples, healthy)
+    measured = measure_examples(examples, method.extractor, lesions, copies_for(method, len(examples)), progress)
     report_skipped(measured)
     require_enough(measured.examples, classes, measured.example_groups)
 
-    fitted, held, judged = _cross_validate(method, measured, progress)
+    fitted, folds = _cross_validate(method, measured, progress)
+    held = np.concatenate([fold.numbers for fold in folds])
+    judged = doubt.HeldOut(*map(np.concatenate, zip(*(fold.distances() for fold in folds), strict=True)))
     scores, labels, count = judged.scores, measured.labels[held], len(measured.examples)
     healthy_number = None if healthy is None else classes.index(healthy)
-    guards, familiar = caution.fit_novelty(fitted.clouds, judged, healthy_number)
-    calibration = caution.fit_calibration(caution.fit_gain(scores, labels, count), scores[familiar], labels[familiar])
-    guards.append(leaflike := caution.fit_leaflike(measured.sceneries))
+    novelty_guards = doubt.fit_novelty(judged, healthy_number)
+    familiar = np.concatenate([fold.passes(novelty_guards(fold.gaussians)) for fold in folds])
+    calibration = doubt.fit_calibration(doubt.fit_gain(scores, labels, count), scores[familiar], labels[familiar])
+    guards: list[Guard] = [doubt.fit_leaflike(measured.sceneries)]
     if healthy_number is not None:
-        guards.append(
-            caution.fit_unblemished(measured.severities[measured.labels[:count] == healthy_number], healthy_number)
-        )
+        sound = measured.severities[measured.labels[:count] == healthy_number]
+        guards.append(doubt.fit_unblemished(sound, healthy_number))
     model = Model(
         method=method.name,
         crop=crop,
         classes=tuple(classes),
         healthy=healthy,
-        extractor=extractor,
+        extractor=method.extractor,
         projection=fitted.projection,
         classifier=fitted.classifier,
         calibration=calibration,
-        guards=tuple(guards),
-        gauge=None if extractor.framing is gauge else gauge,
+        guards=(*novelty_guards(fitted.gaussians), *guards),
+        lesions=lesions,
         credit=credit,
     )
 
     own = held < count  # not copies
     probabilities, best = calibration.probabilities(scores[own]), scores[own].argmax(axis=1)
-    answered = familiar[own] & (probabilities.max(axis=1) >= calibration.threshold)
-    answered &= measured.sceneries[held[own]] <= leaflike.limit
+    passed = familiar & np.concatenate([fold.passes(guards) for fold in folds])
+    answered = passed[own] & ~calibration.doubts(probabilities)
     return Training(
         model=parse_model(pack(model.model_copy(update={"probes": _probes(model, measured.rows)}))),
         measured=measured,
@@ -153,14 +170,12 @@ def copies_for(method: Method, photos: int) -> int:
 def fit_method(method: Method, rows: Floats, labels: Array, groups: Array) -> Fitted:
     projection = method.project(rows) if method.project else None
     rows = projection.apply(rows) if projection else rows
-    clouds = caution.fit_clouds(rows, labels, projection.passed if projection else None)
-    return Fitted(projection, method.learn(rows, labels, groups), clouds)
+    gaussians = doubt.fit_gaussians(rows, labels, projection.passed if projection else None)
+    return Fitted(projection, method.learn(rows, labels, groups), gaussians)
 
 
-def _cross_validate(
-    method: Method, measured: Measured, progress: Progress | None
-) -> tuple[Fitted, Array, caution.HeldOut]:
-    """The fit to all rows; the rows that were held out; and how they were judged."""
+def _cross_validate(method: Method, measured: Measured, progress: Progress | None) -> tuple[Fitted, list[_Fold]]:
+    """The fit to all rows, and the folds."""
     rows, labels, groups = measured.rows, measured.labels, measured.groups
     folds = grouped_folds(labels, groups)
     if not folds:
@@ -169,25 +184,28 @@ def _cross_validate(
     whole, *partial = map_in_threads(
         lambda train: fit_method(method, rows[train], labels[train], groups[train]), trainings, progress, "Fitting"
     )
-    judged = [fitted.judge(rows[held]) for fitted, (_, held) in zip(partial, folds, strict=True)]
-    return (
-        whole,
-        np.concatenate([held for _, held in folds]),
-        caution.HeldOut(*map(np.concatenate, zip(*judged, strict=True))),
-    )
+
+    def judge(fitted: Fitted, held: Array) -> _Fold:
+        origins = measured.origins[held]
+        predictions = Predictions(
+            *fitted.classify(rows[held]), measured.severities[origins], lambda: measured.sceneries[origins]
+        )
+        return _Fold(held, predictions, fitted.gaussians)
+
+    return whole, [judge(fitted, held) for fitted, (_, held) in zip(partial, folds, strict=True)]
 
 
 def _probes(model: Model, rows: Floats) -> tuple[Probe, ...]:
     probes = []
     for seed, condition in _PROBES:
-        bgr = draw_leaf(seed, condition, 12, _PROBE_SIZE).bgr
-        try:
-            features = model.extractor.measure(model.extractor.framing.frame(bgr))
-        except UnusablePhoto:
-            continue
+        drawn = draw_leaf(seed, condition, 12, _PROBE_SIZE)
+        bgr, percent = drawn.bgr, measure_severity(measure_leaf(drawn.bgr, model.lesions))[0]
+        drawing = Drawing(mask=drawn.leaf_mask, lesions=drawn.lesion_mask, severity_percent=percent)
+        features = model.extractor.measure(bgr, drawing.leaf(bgr))
         # A drawn leaf may lie far from the training photos, and rounding errors grow with that distance.
         spreads = np.maximum(rows.std(axis=0), np.abs(features - rows.mean(axis=0))) + 0.02 * np.abs(features) + 1e-6
-        probes.append(Probe(bgr=bgr, features=features, spreads=spreads, probabilities=model.probabilities(features)))
+        probabilities = model.probabilities(features)
+        probes.append(Probe(bgr=bgr, features=features, spreads=spreads, probabilities=probabilities, drawing=drawing))
     return tuple(probes)
 
 

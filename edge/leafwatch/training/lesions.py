@@ -12,11 +12,7 @@ from leafwatch.classifiers import BoostedTrees
 from leafwatch.core.arrays import Array, Floats, Image, Mask
 from leafwatch.core.errors import DataError, PhotoError, UnusablePhoto
 from leafwatch.core.workers import Progress, map_in_threads
-from leafwatch.imaging.photos import WORKING_SIDE, read_photo
-from leafwatch.imaging.quality import passed_gate
-from leafwatch.imaging.tissue import RED, tissue_of
-from leafwatch.inference.default.framing import LeafCrop
-from leafwatch.inference.default.lesions import (
+from leafwatch.gauge.lesions import (
     SCREEN_FEATURES,
     LostGreen,
     PixelTrees,
@@ -24,7 +20,11 @@ from leafwatch.inference.default.lesions import (
     half_size_mask,
     pixel_features,
 )
-from leafwatch.training.copies import relight
+from leafwatch.gauge.measuring import measure_leaf
+from leafwatch.imaging.photos import WORKING_SIDE, read_photo
+from leafwatch.imaging.quality import passed_gate
+from leafwatch.imaging.tissue import RED, tissue_of
+from leafwatch.training.augmentation import relight
 from leafwatch.training.export import export_boosting
 from leafwatch.training.labelled import Example, MaskedPhoto
 
@@ -47,9 +47,7 @@ def fit_rule(examples: Sequence[Example], healthy: str | None) -> LostGreen:
 
     def redness(example: Example) -> float | None:
         try:
-            return float(
-                tissue_of(LeafCrop().frame(passed_gate(read_photo(example.path, WORKING_SIDE)))).reference[RED]
-            )
+            return float(tissue_of(measure_leaf(read_photo(example.path, WORKING_SIDE), None)).reference[RED])
         except (PhotoError, UnusablePhoto):
             return None
 
@@ -117,7 +115,7 @@ def read_lesions(mask: Image, shape: tuple[int, ...]) -> Floats:
 
 
 def _sample(bgr: Image, lesions: Array, count: int, random: np.random.Generator) -> _Pixels:
-    leaf = LeafCrop().frame(bgr)
+    leaf = measure_leaf(bgr, None)
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     painted = cv2.pyrDown(cv2.warpAffine(lesions, leaf.to_photo, leaf.mask.shape[::-1], flags=flags))
     places = random.permutation(np.flatnonzero(half_size_mask(leaf)))[:count]

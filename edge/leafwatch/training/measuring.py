@@ -12,13 +12,12 @@ from leafwatch.core.arrays import Array, Floats, Image
 from leafwatch.core.errors import DataError, PhotoError, UnusablePhoto
 from leafwatch.core.limits import MAX_CLASSES, MAX_NAME_LENGTH
 from leafwatch.core.workers import Progress, map_in_threads
+from leafwatch.gauge.lesions import LesionFinder
+from leafwatch.gauge.measuring import measure_leaf, measure_severity
 from leafwatch.imaging.photos import WORKING_SIDE, read_photo
-from leafwatch.imaging.quality import passed_gate
 from leafwatch.imaging.scenery import scenery_of
-from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.extractor import Extractor
-from leafwatch.inference.model import measure_severity
-from leafwatch.training.copies import vary
+from leafwatch.training.augmentation import augment
 from leafwatch.training.duplicates import find_duplicates, join_groups, signature
 from leafwatch.training.labelled import Example
 
@@ -66,13 +65,13 @@ class _Photo(NamedTuple):
 def measure_examples(
     examples: Sequence[Example],
     extractor: Extractor,
-    gauge: LeafCrop,
+    lesions: LesionFinder | None,
     copies: int = 0,
     progress: Progress | None = None,
 ) -> Measured:
     def measure(numbered: tuple[int, Example]) -> _Photo | str:
         try:
-            return _measure(read_photo(numbered[1].path, WORKING_SIDE), extractor, gauge, copies, seed=numbered[0])
+            return _measure(read_photo(numbered[1].path, WORKING_SIDE), extractor, lesions, copies, seed=numbered[0])
         except (PhotoError, UnusablePhoto) as fault:
             return str(fault)
 
@@ -129,16 +128,15 @@ def require_enough(examples: Sequence[Example], classes: Sequence[str], groups: 
             raise DataError(f"all photos of {lone[0]} show one leaf, or are in one group; add photos of other leaves")
 
 
-def _measure(bgr: Image, extractor: Extractor, gauge: LeafCrop, copies: int, seed: int) -> _Photo:
-    leaf = extractor.framing.frame(passed_gate(bgr))
-    cropped = leaf if extractor.framing is gauge else gauge.frame(bgr)
-    rows = [extractor.measure(leaf)]
-    for copy in vary(bgr, cropped, copies, seed):
+def _measure(bgr: Image, extractor: Extractor, lesions: LesionFinder | None, copies: int, seed: int) -> _Photo:
+    leaf = measure_leaf(bgr, lesions)
+    rows = [extractor.measure(bgr, leaf)]
+    for copy in augment(bgr, leaf, copies, seed):
         try:
-            rows.append(extractor.measure(extractor.framing.frame(copy)))
+            rows.append(extractor.measure(copy, measure_leaf(copy, lesions)))
         except UnusablePhoto:
             continue
     side = min(bgr.shape[:2]) // _CORNER_SHARE
     ends = slice(side), slice(-side, None)
     corners = [bgr[down, across][::2, ::2].mean(axis=(0, 1)) for down in ends for across in ends]
-    return _Photo(rows, signature(cropped), np.ravel(corners), measure_severity(cropped)[0], scenery_of(cropped))
+    return _Photo(rows, signature(leaf), np.ravel(corners), measure_severity(leaf)[0], scenery_of(leaf))

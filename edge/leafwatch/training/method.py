@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from leafwatch.classifiers.base import Classifier
 from leafwatch.core.arrays import Array, Floats
-from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.extractor import Extractor
 from leafwatch.inference.projection import Projection
 
@@ -18,7 +17,7 @@ Learner = Callable[[Floats, Array, Array], Classifier]
 class Method:
     name: str
     summary: str
-    extractor: Callable[[LeafCrop], Extractor]  # given the lesion finder that was fitted to the user's photos
+    extractor: Extractor
     learn: Learner
     project: Callable[[Floats], Projection] | None = None  # fitted before the learner, which sees its output
     augmented: bool = False  # it also learns from relit, noisy and rescaled copies

@@ -5,6 +5,7 @@ from functools import partial
 from leafwatch.core.errors import LeafwatchError
 from leafwatch.features.colour import Plane
 from leafwatch.inference.default.covariance import Covariances
+from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.default.texture import LesionExtent, TissueColour, TissueGabor, TissueGlcm
 from leafwatch.inference.extractor import Extractor
 from leafwatch.inference.published import blocks
@@ -24,7 +25,7 @@ TEA_COST = 26
 DEFAULT = Method(
     "default",
     "Colour and texture covariances, Gabor and GLCM on the leaf alone; least-squares SVM",
-    lambda crop: Extractor(framing=crop, blocks=_DEFAULT_BLOCKS),
+    Extractor(framing=LeafCrop(), blocks=_DEFAULT_BLOCKS),
     least_squares.learn,
     partial(least_squares.fit_projection, sizes=[block.size for block in _DEFAULT_BLOCKS], weights=_DEFAULT_WEIGHTS),
     augmented=True,
@@ -32,7 +33,7 @@ DEFAULT = Method(
 POMELO = Method(
     "pomelo-gabor",
     "10 Gabor means on four colour planes; binary tree of SVMs",
-    lambda _: Extractor(
+    Extractor(
         framing=WholeFrame(),
         blocks=tuple(blocks.GaborMeans(plane=plane, scales=scales) for plane, scales in POMELO_SCALES.items()),
     ),
@@ -41,15 +42,13 @@ POMELO = Method(
 APPLE = Method(
     "apple-wavelet",
     "db2 wavelet and packet statistics by region, selected; SVM",
-    lambda _: Extractor(
-        framing=WholeFrame(), blocks=(blocks.WaveletStatistics(planes=("Y", "2G-R-B", "R-B"), grid=2),)
-    ),
+    Extractor(framing=WholeFrame(), blocks=(blocks.WaveletStatistics(planes=("Y", "2G-R-B", "R-B"), grid=2),)),
     selecting(svms.one_vs_one, 128),
 )
 COTTON = Method(
     "cotton-mite",
     "Colour means, GLCM contrast and edges in an Otsu mask; hybrid of SVM and AdaBoost",
-    lambda _: Extractor(
+    Extractor(
         framing=OtsuLeaf(),
         blocks=(
             blocks.ColourMeans(planes=COTTON_PLANES),
@@ -62,8 +61,8 @@ COTTON = Method(
 TEA = Method(
     "tea-glcm",
     "5 GLCM statistics of a lesion patch; RBF SVM",
-    lambda crop: Extractor(
-        framing=LesionPatch(crop=crop),
+    Extractor(
+        framing=LesionPatch(),
         blocks=(blocks.GreyGlcm(statistics=("contrast", "correlation", "energy", "entropy", "homogeneity")),),
     ),
     svms.fixed_svm(C=TEA_COST, gamma=1 / 3),
@@ -71,7 +70,7 @@ TEA = Method(
 WHEAT = Method(
     "wheat-forest",
     "Dominant colours and Tamura texture in a Gaussian-mixture mask; forest of 50 trees",
-    lambda _: Extractor(framing=MixtureLeaf(), blocks=(blocks.DominantColours(), blocks.Tamura())),
+    Extractor(framing=MixtureLeaf(), blocks=(blocks.DominantColours(), blocks.Tamura())),
     ensembles.forest(50),
 )
 METHODS = {method.name: method for method in (DEFAULT, POMELO, APPLE, COTTON, TEA, WHEAT)}

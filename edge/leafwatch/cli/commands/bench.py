@@ -28,7 +28,7 @@ def bench(
     from leafwatch.cli.terminal import print_table, say
     from leafwatch.imaging.photos import find_photos
     from leafwatch.inference import load_model
-    from leafwatch.inference.batch import examine_file
+    from leafwatch.inference.pipeline import examine_file
     from leafwatch.inference.timing import time_stages
     from leafwatch.simulation.leaves import CONDITIONS, draw_leaf
 

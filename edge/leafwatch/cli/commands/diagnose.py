@@ -27,8 +27,8 @@ def diagnose(
     from leafwatch.core.workers import map_in_threads
     from leafwatch.imaging.photos import encode_jpeg
     from leafwatch.inference import load_model
-    from leafwatch.inference.batch import examine_file
     from leafwatch.inference.overlay import draw_overlay
+    from leafwatch.inference.pipeline import examine_file
 
     model, paths = load_model(source), list(_expand(photos))
     if overlay:

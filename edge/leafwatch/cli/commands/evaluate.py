@@ -45,7 +45,7 @@ def _score(source: str, model: "Model", examples: Sequence["Example"]) -> list[b
     from leafwatch.cli.scores import print_confusion
     from leafwatch.cli.terminal import progress_bar, say, warn
     from leafwatch.core.workers import map_in_threads
-    from leafwatch.inference.batch import examine_file
+    from leafwatch.inference.pipeline import examine_file
     from leafwatch.reporting.proportions import Proportion
     from leafwatch.training.evaluation import confusion_matrix
     from leafwatch.training.labelled import class_key

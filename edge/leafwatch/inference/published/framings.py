@@ -14,7 +14,6 @@ from leafwatch.imaging.mixture import mixture_mask
 from leafwatch.imaging.otsu import otsu_mask
 from leafwatch.imaging.regions import largest_region
 from leafwatch.imaging.scaling import fit_side, rescale
-from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.extractor import Framing
 
 _LEAST_SHARE = 0.002
@@ -26,7 +25,7 @@ class WholeFrame(Framing):
 
     side: int = Field(default=256, ge=64, le=1024)
 
-    def frame(self, bgr: Image) -> Leaf:
+    def frame(self, bgr: Image, leaf: Leaf) -> Leaf:
         return _leaf(bgr, rescale(bgr, self.side, self.side), np.ones((self.side, self.side), bool))
 
 
@@ -36,7 +35,10 @@ class OtsuLeaf(Framing):
     side: int = Field(default=653, ge=64, le=2048)
     plane: Plane = "H"
 
-    def frame(self, bgr: Image) -> Leaf:
+    def frame(self, bgr: Image, leaf: Leaf) -> Leaf:
+        return self.threshold(bgr)
+
+    def threshold(self, bgr: Image) -> Leaf:
         scale = self.side / max(bgr.shape[:2])
         resized = cv2.resize(bgr, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
         plane = colour_plane(resized, self.plane)
@@ -50,7 +52,7 @@ class MixtureLeaf(Framing):
 
     side: int = Field(default=256, ge=64, le=1024)
 
-    def frame(self, bgr: Image) -> Leaf:
+    def frame(self, bgr: Image, leaf: Leaf) -> Leaf:
         resized = fit_side(bgr, self.side)
         return _leaf(bgr, resized, mixture_mask(resized))
 
@@ -60,11 +62,9 @@ class LesionPatch(Framing):
 
     kind: ClassVar[str] = "lesion-patch"
 
-    crop: LeafCrop
     side: int = Field(default=90, ge=16, le=512)
 
-    def frame(self, bgr: Image) -> Leaf:
-        leaf = self.crop.frame(bgr)
+    def frame(self, bgr: Image, leaf: Leaf) -> Leaf:
         region = leaf.lesions if leaf.lesions is not None and leaf.lesions.any() else leaf.mask
         centre = np.argwhere(largest_region(region.view(np.uint8))).mean(axis=0)
         room = np.maximum(np.subtract(leaf.mask.shape, self.side), 0)

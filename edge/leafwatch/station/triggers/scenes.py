@@ -10,7 +10,7 @@ from leafwatch.core.files import write_atomically
 from leafwatch.imaging.photos import encode_jpeg, read_photo
 from leafwatch.imaging.quality import find_fault
 from leafwatch.imaging.scaling import fit_side
-from leafwatch.station.triggers.likeness import SAME_LEAF, SIDE, LeafPrint
+from leafwatch.station.triggers.matching import SAME_LEAF, SIDE, LeafPrint
 
 _VIEWS_KEPT = 3  # of the present leaf; one bad view must not make the next good one a stranger
 _PREFIX = "scene-"
@@ -58,4 +58,4 @@ def _print(bgr: Image) -> LeafPrint | None:
 
 
 def _is_among(view: LeafPrint, known: list[LeafPrint]) -> bool:
-    return any(other.likeness(view) > SAME_LEAF for other in known)
+    return any(other.similarity(view) > SAME_LEAF for other in known)

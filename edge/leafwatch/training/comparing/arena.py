@@ -49,12 +49,12 @@ class Arena:
             raise DataError("some test photos are training photos too; leave out --test to cross-validate")
         test = [Example(one.path, spellings[class_key(one.label)], one.group) for one in test]
         self.progress, self.masks, self.has_test = progress, masks, bool(test)
-        self.gauge = LeafCrop(lesions=fit_trees(masks, progress) if masks else fit_rule(examples, healthy))
+        self.lesions = fit_trees(masks, progress) if masks else fit_rule(examples, healthy)
         self._measured: dict[str, Measured] = {}
 
         # The gate and the search for duplicates are the same for every method.
         screened = measure_examples(
-            [*examples, *test], Extractor(framing=self.gauge, blocks=(LesionExtent(),)), self.gauge, 0, progress
+            [*examples, *test], Extractor(framing=LeafCrop(), blocks=(LesionExtent(),)), self.lesions, 0, progress
         )
         report_skipped(screened)
         self.examples, tested = screened.examples, set(test)
@@ -78,14 +78,14 @@ class Arena:
         if name not in self._measured:
             progress = self.progress
             titled = progress and (lambda title, done, total: progress(f"{title} for {name}", done, total))
-            self._measured[name] = measure_examples(self.examples, extractor, self.gauge, copies, titled)
+            self._measured[name] = measure_examples(self.examples, extractor, self.lesions, copies, titled)
         measured, numbers = self._measured[name], {example: number for number, example in enumerate(self.examples)}
         return measured.rows, np.array([numbers[example] for example in measured.examples])[measured.origins]
 
     def score_method(self, method: Method, rows: Floats, origins: Array) -> Result:
         def fit(*given: Array) -> Predictor:
             fitted = fit_method(method, *given)
-            return lambda rows: fitted.judge(rows).scores
+            return lambda rows: fitted.classify(rows)[1]
 
         return self._score(fit, rows, origins, None)
 

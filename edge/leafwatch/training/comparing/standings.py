@@ -25,7 +25,7 @@ class Standing:
 
 
 def standing_of(arena: Arena, method: Method, healthy: str | None) -> Standing:
-    rows, origins = arena.measure(method.name, method.extractor(arena.gauge), copies_for(method, len(arena.training)))
+    rows, origins = arena.measure(method.name, method.extractor, copies_for(method, len(arena.training)))
     accuracy = arena.score_method(method, rows, origins).confusion.accuracy
     began = time.perf_counter()
     model = train_model(arena.training, method, healthy=healthy, progress=arena.progress).model

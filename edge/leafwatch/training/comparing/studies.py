@@ -42,7 +42,7 @@ def _accuracy(arena: Arena, learn: Learner, rows: Floats, origins: Array, per_cl
 
 
 def _features(arena: Arena, method: Method) -> tuple[Floats, Array]:
-    return arena.measure(method.name, method.extractor(arena.gauge))
+    return arena.measure(method.name, method.extractor)
 
 
 def _contest(arena: Arena, method: Method, learners: Mapping[str, Learner]) -> dict[str, list[float | None]]:
@@ -169,7 +169,7 @@ def _mask_scores(masked: MaskedPhoto) -> list[tuple[float, float]]:
     scores = []
     for plane in methods.COTTON_PLANES:
         try:
-            found = cv2.resize(OtsuLeaf(plane=plane).frame(bgr).mask.view(np.uint8), painted.shape[1::-1]) > 0
+            found = cv2.resize(OtsuLeaf(plane=plane).threshold(bgr).mask.view(np.uint8), painted.shape[1::-1]) > 0
         except UnusablePhoto:
             found = np.zeros(painted.shape[:2], bool)
         leaf = painted.max(axis=2) > 60

@@ -7,13 +7,13 @@ import numpy as np
 
 from leafwatch.core.arrays import Floats, Image, Mask
 from leafwatch.core.errors import UnusablePhoto
-from leafwatch.imaging.card import fit_card, outline_on_card
-from leafwatch.imaging.foliage import find_foliage
-from leafwatch.imaging.leaf import Leaf
+from leafwatch.gauge.card import fit_card, outline_on_card
+from leafwatch.gauge.foliage import find_foliage
+from leafwatch.gauge.shadows import without_shadow
+from leafwatch.imaging.leaf import SIDE_STEP, Leaf
 from leafwatch.imaging.logcolour import log_colour
 from leafwatch.imaging.regions import SQUARE, edge_share
 from leafwatch.imaging.scaling import fit_side, rescale
-from leafwatch.imaging.shadows import without_shadow
 
 VIEW_SIDE = 160
 
@@ -22,7 +22,6 @@ _MIN_LEAF_PIXELS = 900
 _MAX_EDGE_SHARE = 0.25  # of the photo's edge; a leaf that covers more is cut off by it
 _MAX_BOX_PER_AREA = 2.75
 _MARGIN = 2
-_SIDE_STEP = 16  # so that the crop halves evenly four times
 
 
 def find_leaf(view: Image, colour: Floats) -> tuple[Mask, bool]:
@@ -56,7 +55,7 @@ def _cut_out(bgr: Image, rough: Mask, area: int) -> Leaf:
     end = np.minimum((box[:2] + box[2:] + _MARGIN) * zoom, bgr.shape[1::-1]).astype(int)
     extent = end - start
     scale = math.sqrt(area / max(np.count_nonzero(rough) * zoom.prod(), extent.prod() / _MAX_BOX_PER_AREA))
-    size = np.maximum(np.rint(extent * scale / _SIDE_STEP), 2).astype(int) * _SIDE_STEP
+    size = np.maximum(np.rint(extent * scale / SIDE_STEP), 2).astype(int) * SIDE_STEP
     step = extent / size
     to_photo = np.column_stack([np.diag(step), start + (step - 1) / 2])
     to_view = np.column_stack([np.diag(step / zoom), (start + step / 2) / zoom - 0.5])

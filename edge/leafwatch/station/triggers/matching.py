@@ -7,7 +7,7 @@ import numpy as np
 
 from leafwatch.core.arrays import Array, Floats, Image, Mask
 from leafwatch.core.errors import UnusablePhoto
-from leafwatch.imaging.cropping import find_leaf
+from leafwatch.gauge.finding import find_leaf
 from leafwatch.imaging.logcolour import log_colour
 from leafwatch.imaging.regions import SQUARE
 from leafwatch.imaging.scaling import fit_side
@@ -41,7 +41,7 @@ class LeafPrint:
         marks = detail / np.sqrt(cv2.blur(detail * detail, (9, 9)) + _NOISE**2)
         return cls(cv2.GaussianBlur(colour[..., 2] - colour[..., 1], (0, 0), 2), marks, inside)
 
-    def likeness(self, other: "LeafPrint") -> float:
+    def similarity(self, other: "LeafPrint") -> float:
         """Near 1 for the same leaf, near 0 for another."""
         if self.marks.shape != other.marks.shape:
             return 0.0

@@ -1,4 +1,4 @@
-"""The same leaf as another day, camera or card would show it."""
+"""Data augmentation: the same leaf as another day, camera or card would show it."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -19,7 +19,7 @@ _NEW_CARD_SHARE = 0.3
 _RAW_SHARE = 0.3  # a live camera's frames have the colour noise that JPEG smooths away
 
 
-def vary(bgr: Image, leaf: Leaf, count: int, seed: int) -> Iterator[Image]:
+def augment(bgr: Image, leaf: Leaf, count: int, seed: int) -> Iterator[Image]:
     random = np.random.default_rng(seed)
     scale = min(1.0, _DETAIL / leaf.to_photo[0, 0])
     small = cv2.resize(bgr, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) if count and scale < 1 else bgr

@@ -1,6 +1,6 @@
 """From held-out predictions: how scores become probabilities, and when not to answer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ from scipy.optimize import minimize_scalar
 
 from leafwatch.core.arrays import Array, Floats
 from leafwatch.inference.calibration import Calibration, softmax
-from leafwatch.inference.guards import Atypical, Cloud, Guard, Leaflike, Unblemished, Unfamiliar
+from leafwatch.inference.guards import Atypical, Guard, Leaflike, LowRankGaussian, Unblemished, Unfamiliar
 from leafwatch.training.learners.tuning import standard_scaling
 
 _WRONG_ANSWERS = 0.03  # the share aimed at
@@ -20,7 +20,7 @@ _SHRINKAGE = 0.2
 _UNFAMILIAR, _DOUBTED, _DOUBTED_HEALTHY = 0.02, 0.05, 0.13
 _SCORE_WEIGHT, _HEALTHY_SCORE_WEIGHT = 0.4, 2.0
 # Photos that are all much alike would otherwise make the least difference look strange.
-_LEAST_REMOTENESS_SPREAD, _LEAST_SCORE_SPREAD, _LEAST_LIMIT, _LEAST_FAR = 0.25, 0.1, 1.5, 0.6
+_LEAST_DISTANCE_SPREAD, _LEAST_SCORE_SPREAD, _LEAST_LIMIT, _LEAST_FAR = 0.25, 0.1, 1.5, 0.6
 _PRIOR_ROWS = 10
 _LEAST_BLEMISH_PERCENT = 2.0
 _UNLEAFLIKE, _LEAST_SCENERY_MARGIN = 0.01, 1.3
@@ -30,7 +30,7 @@ class HeldOut(NamedTuple):
     """Rows as judged by a model that had not seen them."""
 
     scores: Array
-    from_class: Array  # remoteness from the class that the scores point to
+    from_class: Array  # log distance from the class that the scores point to
     from_all: Array
 
 
@@ -61,46 +61,45 @@ def fit_calibration(gain: float, scores: Array, labels: Array) -> Calibration:
     return Calibration(gain=gain, threshold=float(np.clip(threshold, _LEAST_CONFIDENCE, _MOST_CONFIDENCE)))
 
 
-def fit_clouds(rows: Floats, labels: Array, passed: int | None) -> list[Cloud]:
+def fit_gaussians(rows: Floats, labels: Array, passed: int | None) -> list[LowRankGaussian]:
     """One for each class, and then one for all. `passed` is that of the projection which made the rows, if one did."""
     width = rows.shape[1]
     scale = standard_scaling(rows).scale if passed is None else np.arange(width) < width - passed - 1
     count = max(_FEWEST_AXES, _AXES_IN_ALL // (labels.max() + 1))
-    clouds = [_fit_cloud(rows[labels == label], scale, count) for label in range(labels.max() + 1)]
+    gaussians = [_fit_gaussian(rows[labels == label], scale, count) for label in range(labels.max() + 1)]
     if passed is None:
-        return [*clouds, _fit_cloud(rows, scale, count)]
+        return [*gaussians, _fit_gaussian(rows, scale, count)]
     # The axes are independent already. What they miss of a photo counts as much as all of them.
     scale = scale * standard_scaling(rows).scale
     scale[-1 - passed] = np.sqrt(np.count_nonzero(scale) / max(float(rows[:, : -1 - passed].var(axis=0).sum()), 1e-9))
     centre = rows.mean(axis=0) * (np.arange(len(scale)) < len(scale) - passed - 1)
-    return [*clouds, Cloud(centre=centre, scale=scale, axes=np.zeros((0, len(scale))))]
+    return [*gaussians, LowRankGaussian(centre=centre, scale=scale, axes=np.zeros((0, len(scale))))]
 
 
-def fit_novelty(clouds: Sequence[Cloud], held: HeldOut, healthy: int | None) -> tuple[list[Guard], Array]:
-    """The guards, and which of the held-out rows they would let through."""
+def fit_novelty(held: HeldOut, healthy: int | None) -> Callable[[Sequence[LowRankGaussian]], list[Guard]]:
+    """Fits the limits. The result makes guards from them and from the Gaussians of a fit, be it to a fold or to all."""
     best, top = held.scores.argmax(axis=1), held.scores.max(axis=1)
-    labels = np.arange(len(clouds) - 1)
+    labels = np.arange(held.scores.shape[1])
     overall = [np.median(held.from_class)] * _PRIOR_ROWS
     usual = np.array([np.median([*held.from_class[best == label], *overall]) for label in labels])
-    spread = max(float((held.from_class - usual[best]).std()), _LEAST_REMOTENESS_SPREAD)
+    spread = max(float((held.from_class - usual[best]).std()), _LEAST_DISTANCE_SPREAD)
     # An untaught disease that passes for healthy lies near healthy leaves, but scores less than they do.
     weights = (
         np.where(labels == healthy, _HEALTHY_SCORE_WEIGHT, _SCORE_WEIGHT)
         * spread
         / max(float(top.std()), _LEAST_SCORE_SPREAD)
     )
-    strangeness = held.from_class - usual[best] + weights[best] * (np.median(top) - top)
+    novelty = held.from_class - usual[best] + weights[best] * (np.median(top) - top)
     limits = np.full(len(labels), _LEAST_LIMIT * spread)
     for among, doubted in ((labels != healthy, _DOUBTED), (labels == healthy, _DOUBTED_HEALTHY)):
         if among[best].any():
-            limits[among] = np.maximum(limits[among], np.quantile(strangeness[among[best]], 1 - doubted))
+            limits[among] = np.maximum(limits[among], np.quantile(novelty[among[best]], 1 - doubted))
     furthest = max(np.quantile(held.from_all, 1 - _UNFAMILIAR), np.median(held.from_all) + _LEAST_FAR)
     raw_limits = limits + usual - weights * np.median(top)
-    guards: list[Guard] = [Unfamiliar(cloud=clouds[-1], limit=furthest)]
-    guards += [
-        Atypical(label=k, cloud=clouds[k], score_weight=weights[k], limit=raw_limits[k]) for k in labels.tolist()
+    return lambda gaussians: [
+        Unfamiliar(cloud=gaussians[-1], limit=furthest),
+        *(Atypical(label=k, cloud=gaussians[k], score_weight=weights[k], limit=raw_limits[k]) for k in labels.tolist()),
     ]
-    return guards, (strangeness <= limits[best]) & (held.from_all <= furthest)
 
 
 def fit_leaflike(sceneries: Array) -> Leaflike:
@@ -114,7 +113,7 @@ def fit_unblemished(severities: Array, healthy: int) -> Unblemished:
     return Unblemished(healthy=healthy, limit_percent=max(usual, _LEAST_BLEMISH_PERCENT))
 
 
-def _fit_cloud(rows: Floats, scale: Array, count: int) -> Cloud:
+def _fit_gaussian(rows: Floats, scale: Array, count: int) -> LowRankGaussian:
     centre = rows.mean(axis=0)
     scaled = ((rows - centre) * scale).astype(np.float64)
     variances, axes = np.linalg.eigh(scaled.T @ scaled / len(rows))
@@ -122,4 +121,4 @@ def _fit_cloud(rows: Floats, scale: Array, count: int) -> Cloud:
     count = min(count, len(axes) - 1)
     rest = variances[count:].mean()
     shortened = axes[:count] * np.sqrt(np.maximum(1 - rest / variances[:count], 0))[:, None]
-    return Cloud(centre=centre, scale=scale / np.sqrt(rest), axes=shortened)
+    return LowRankGaussian(centre=centre, scale=scale / np.sqrt(rest), axes=shortened)
