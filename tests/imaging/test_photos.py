@@ -1,12 +1,15 @@
 import io
 import struct
 import zlib
+from datetime import datetime, timedelta, timezone
 
+import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from leafwatch.core.errors import PhotoError
+from leafwatch.imaging.exif import time_taken
 from leafwatch.imaging.photos import decode_photo, encode_for_training, find_photos, read_photo
 from leafwatch.simulation.leaves import draw_leaf
 
@@ -42,8 +45,6 @@ def test_formats(kind, mode):
 
 
 def test_grey_and_sixteen_bits():
-    import cv2
-
     grey = BGR[..., 1]
     for content in (saved(Image.fromarray(grey), "JPEG"), cv2.imencode(".png", grey * np.uint16(257))[1].tobytes()):
         assert_looks_like(decode_photo(content), np.dstack([grey] * 3))
@@ -107,3 +108,58 @@ def test_overlays_are_not_photos_and_unread_formats_are_not_passed_over(tmp_path
     for name in ("a.jpg", "a.overlay.jpg", "b.avif"):
         (tmp_path / name).touch()
     assert [path.name for path in find_photos(tmp_path)] == ["a.jpg", "b.avif"]
+
+
+def tiff_with(tags, **options):
+    return saved(PICTURE, "TIFF", tiffinfo=tags, **options)
+
+
+def test_a_stereo_camera_s_and_a_mirrorless_camera_s_files_are_found_and_read(tmp_path):
+    (tmp_path / "a.MPO").write_bytes(saved(PICTURE, "MPO", save_all=True, append_images=[PICTURE.rotate(180)]))
+    (tmp_path / "b.HIF").write_bytes(saved(PICTURE, "HEIF"))
+    first, second = find_photos(tmp_path)
+    assert_looks_like(read_photo(first), BGR)
+    assert_looks_like(read_photo(second), BGR)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("a.ARW", tiff_with({}), "raw file"),
+        ("dng.tif", tiff_with({ExifTags.Base.DNGVersion: b"\1\4\0\0"}), "raw file"),
+        ("nef.tif", tiff_with({ExifTags.Base.NewSubfileType: 1, ExifTags.Base.SubIFDs: 8}), "raw file"),
+        ("cr3.jpg", b"\0\0\0\x18ftypcrx " + bytes(99), "raw file"),
+        ("scans.tif", tiff_with({}, save_all=True, append_images=[PICTURE]), "2 pages"),
+        ("float.tif", cv2.imencode(".tif", BGR / np.float32(255), [cv2.IMWRITE_TIFF_COMPRESSION, 1])[1], "32 bits"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_would_be_misread_is_found_and_refused_with_the_true_cause(tmp_path, name, content, words):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(PhotoError, match=words):
+        read_photo(*find_photos(tmp_path))
+
+
+def test_a_tiff_s_preview_is_no_second_page():
+    preview = PICTURE.resize((32, 24))
+    preview.encoderinfo = {"tiffinfo": {ExifTags.Base.NewSubfileType: 1}}
+    assert_looks_like(decode_photo(tiff_with({}, save_all=True, append_images=[preview])), BGR)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF"])
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [
+        ({"DateTimeOriginal": "2026:06:01 21:30:04", "OffsetTimeOriginal": "-03:00"}, "2026-06-02T00:30:04Z"),
+        ({"DateTimeOriginal": "2026:06:01 21:30:04", "OffsetTimeOriginal": "   :  "}, "2026-06-01T16:30:04Z"),
+        ({"DateTimeOriginal": "0000:00:00 00:00:00", "DateTimeDigitized": "2026:06:01 05:00:00"}, "2026-06-01T00:00Z"),
+        ({"DateTimeOriginal": "2000:01:01 00:12:00"}, None),
+        ({"DateTimeOriginal": "9999:12:31 23:59:59", "OffsetTimeOriginal": "-03:00"}, None),
+        ({"LensModel": "wide"}, None),
+    ],
+)
+def test_the_time_that_a_photo_was_taken(kind, tags, expected):
+    exif = Image.Exif()
+    exif[ExifTags.IFD.Exif] = {ExifTags.Base[name]: value for name, value in tags.items()}
+    photo = io.BytesIO(saved(PICTURE.resize((32, 24)), kind, exif=exif.tobytes()))
+    assert time_taken(photo, timezone(timedelta(hours=5))) == (expected and datetime.fromisoformat(expected))

@@ -3,14 +3,15 @@
 import io
 import os
 import warnings
+from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, ImageCms, ImageFile, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 from PIL import Image as Pillow
 
 from leafwatch.core.arrays import Image
@@ -21,10 +22,17 @@ MAX_PIXELS = 250_000_000
 WORKING_SIDE = 1920
 OVERLAY_ENDING = ".overlay.jpg"
 
-_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".webp", ".tif", ".tiff", ".heic", ".heif", ".bmp"}
-_SUFFIXES |= {".avif", ".gif", ".jxl"}  # not read, but photos too, so they get an error rather than silence
+_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp"}
+_SUFFIXES |= {".heic", ".heif", ".hif"}
+# Not read, but photos too, so they get an error rather than silence.
+_RAW_SUFFIXES = {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".erf", ".gpr", ".iiq", ".mrw", ".nef", ".nrw", ".orf"}
+_RAW_SUFFIXES |= {".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"}
+_SUFFIXES |= _RAW_SUFFIXES | {".avif", ".gif", ".jxl", ".jp2", ".pgm", ".ppm", ".psd"}
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF")
 _SIGNATURES = (b"\xff\xd8", b"\x89PNG", b"WEBP", b"II*\0", b"MM\0*", b"ftyphei", b"ftypmif1")
+_RAW_SIGNATURES = (b"CR\2\0", b"ftypcrx", b"FUJIFILM", b"IIRO", b"IIU\0")
+_RAW = "a camera's raw file, which is not read; save it as a JPEG"
+_PREVIEW_OR_MASK = 0b101  # in a TIFF page's NewSubfileType
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
 _UPRIGHT = {
     2: Pillow.Transpose.FLIP_LEFT_RIGHT,
@@ -49,6 +57,8 @@ def read_photo(path: str | Path, max_side: int | None = None, max_pixels: int = 
     """
     try:
         with Path(path).open("rb") as file:
+            if is_raw_name(path):
+                raise PhotoError(_RAW)
             return _read(file, max_side, max_pixels)
     except OSError as error:
         raise PhotoError((error.strerror or str(error)).lower()) from error
@@ -57,6 +67,11 @@ def read_photo(path: str | Path, max_side: int | None = None, max_pixels: int = 
 def decode_photo(content: bytes, max_side: int | None = None, max_pixels: int = MAX_PIXELS) -> Image:
     """As `read_photo`, from a file's bytes."""
     return _read(io.BytesIO(content), max_side, max_pixels)
+
+
+def open_picture(photo: Path | IO[bytes]) -> ImageFile.ImageFile:
+    """Only with the decoders of the formats that are read: some of Pillow's others run programs."""
+    return Pillow.open(photo, formats=_FORMATS)
 
 
 def encode_jpeg(bgr: Image, quality: int = 95) -> bytes:
@@ -77,6 +92,10 @@ def is_clutter(name: str) -> bool:
 def is_photo_name(name: str | Path) -> bool:
     path = Path(name)
     return path.suffix.lower() in _SUFFIXES and not is_clutter(path.name) and not path.name.endswith(OVERLAY_ENDING)
+
+
+def is_raw_name(name: str | Path) -> bool:
+    return Path(name).suffix.lower() in _RAW_SUFFIXES
 
 
 def find_photos(folder: Path) -> list[Path]:
@@ -104,7 +123,11 @@ def _read(file: IO[bytes], max_side: int | None, max_pixels: int) -> Image:
     if not start:
         raise PhotoError("the file is empty")
     try:
-        with Pillow.open(file, formats=_FORMATS) as picture:
+        if any(signature in start for signature in _RAW_SIGNATURES):
+            raise PhotoError(_RAW)
+        if start.startswith((b"II*\0", b"MM\0*")):
+            _check_tiff(file)
+        with open_picture(file) as picture:
             return _decode(picture, max_side, max_pixels)
     except PhotoError:
         raise
@@ -114,6 +137,26 @@ def _read(file: IO[bytes], max_side: int | None, max_pixels: int) -> Image:
         if isinstance(error, UnidentifiedImageError) and not any(signature in start for signature in _SIGNATURES):
             raise PhotoError("not a JPEG, PNG, WebP, TIFF, HEIC or BMP image") from error
         raise PhotoError("truncated or damaged; copy it again") from error
+
+
+def _check_tiff(file: IO[bytes]) -> None:
+    """Pillow would give a raw file's preview, or the first of several pages, as if it were the photo."""
+    file.seek(0)
+    tags = TiffImagePlugin.ImageFileDirectory_v2(file.read(8))
+    file.seek(tags.next)
+    tags.load(file)
+    if ExifTags.Base.DNGVersion in tags or (_is_preview(tags) and ExifTags.Base.SubIFDs in tags):
+        raise PhotoError(_RAW)
+    if len(bits := tags.get(ExifTags.Base.BitsPerSample, ())) > 1 and bits[0] > 16:
+        raise PhotoError(f"a colour TIFF with {bits[0]} bits a channel, which is not read; save it with 8 or 16")
+    with open_picture(file) as picture:
+        pages = sum(not _is_preview(page.getexif()) for page in ImageSequence.Iterator(picture))
+    if pages > 1:
+        raise PhotoError(f"a TIFF of {pages} pages; save each page as a file of its own")
+
+
+def _is_preview(tags: Mapping[int, Any]) -> bool:
+    return bool(tags.get(ExifTags.Base.NewSubfileType, 0) & _PREVIEW_OR_MASK)
 
 
 def _decode(picture: Pillow.Image, max_side: int | None, max_pixels: int) -> Image:
