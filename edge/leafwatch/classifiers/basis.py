@@ -25,9 +25,15 @@ def _check_vectors(given: object) -> Array:
 
 
 class KernelBasis(Part):
-    """With x = (row − centre) × scale and v = vector × step, the kernels are scikit-learn's.
+    """The support vectors of a kernel machine, and its kernel function.
 
-    linear: x·v; poly: (γ x·v + offset)^degree; rbf: exp(−γ |x − v|²); sigmoid: tanh(γ x·v + offset).
+    With x = (row − centre) × scale and v = vector × step, the kernels are scikit-learn's. linear: x·v;
+    poly: (γ x·v + offset)^degree; rbf: exp(−γ |x − v|²); sigmoid: tanh(γ x·v + offset).
+
+    >>> zero, one, vectors = np.zeros(1), np.ones(1), np.array([[0], [3]])
+    >>> basis = KernelBasis(function="rbf", gamma=math.log(2), centre=zero, scale=one, vectors=vectors, step=one)
+    >>> basis.similarities(np.float32([[1]]))[0, :2].round(6).tolist()
+    [0.5, 0.0625]
     """
 
     kind: ClassVar[str] = "kernel-basis"

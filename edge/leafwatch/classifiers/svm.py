@@ -14,7 +14,14 @@ from leafwatch.kernels.jit import REORDER, kernel
 
 
 class KernelExpansion(Classifier):
-    """scores = similarities @ weights + bias: kernel ridge regression, one-vs-rest SVMs and the like."""
+    """scores = similarities @ weights + bias: kernel ridge regression, one-vs-rest SVMs and the like.
+
+    >>> zero, one = np.zeros(1), np.ones(1)
+    >>> basis = KernelBasis(function="linear", gamma=1, centre=zero, scale=one, vectors=np.array([[2]]), step=one)
+    >>> machine = KernelExpansion(basis=basis, weights=np.array([[-1, 1]]), bias=np.array([1, 0]))
+    >>> machine.scores(np.array([[3]])).tolist()
+    [[-5.0, 6.0]]
+    """
 
     kind: ClassVar[str] = "kernel-expansion"
 

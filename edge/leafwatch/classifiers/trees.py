@@ -17,7 +17,7 @@ _MOST_BOOSTED_SPLITS = 4096  # in one tree
 
 
 class Trees(Part):
-    """The splits of many trees, one tree after another and each with its root first."""
+    """The splits of many binary decision trees, one tree after another and each with its root first."""
 
     kind: ClassVar[str] = "trees"
 
@@ -45,7 +45,13 @@ class Trees(Part):
 
 
 class Forest(Classifier):
-    """The sum of the votes at the leaves that a row reaches: a random forest, or AdaBoost."""
+    """The sum of the votes at the leaves that a row reaches: a random forest, or AdaBoost.
+
+    >>> split = {"features": np.array([0]), "thresholds": np.array([0.5]), "children": np.array([[-1, -2]])}
+    >>> stump = Trees(feature_count=1, starts=np.array([0, 1]), **split)
+    >>> Forest(trees=stump, votes=np.array([[0.9, 0.1], [0.2, 0.8]])).scores(np.array([[0.5], [0.6]])).tolist()
+    [[0.9, 0.1], [0.2, 0.8]]
+    """
 
     kind: ClassVar[str] = "forest"
 
@@ -73,7 +79,14 @@ class Forest(Classifier):
 
 
 class BoostedTrees(Classifier):
-    """Gradient boosting: each tree adds to one class's score. Made for small trees and many rows."""
+    """Gradient boosting: each tree adds to one class's score. Made for small trees and many rows.
+
+    >>> split = {"features": np.array([0]), "thresholds": np.array([0.5]), "children": np.array([[-1, -2]])}
+    >>> stump = Trees(feature_count=1, starts=np.array([0, 1]), **split)
+    >>> boosted = BoostedTrees(trees=stump, owners=np.array([1]), values=np.array([-2, 3]), bias=np.array([0, 1]))
+    >>> boosted.scores(np.array([[0], [1]])).tolist()
+    [[0.0, -1.0], [0.0, 4.0]]
+    """
 
     kind: ClassVar[str] = "boosted-trees"
 

@@ -9,10 +9,14 @@ _LEAD = 1e-4
 
 
 def score_duels(margins: Array, classes: int) -> Array:
-    """N×pairs, in the order (0, 1), (0, 2)… and positive for a pair's first class → N×classes.
+    """One-vs-one voting: N×pairs, in the order (0, 1), (0, 2)… and positive for a pair's first class → N×classes.
 
     The class with most wins, or the first of equals, gets the highest score. A score is the class's worst margin, since
     votes alone do not tell a narrow win from a clear one. Where every class lost a duel, the winner is put just ahead.
+    Here class 1 beats class 0 by 2 and class 2 by 0.5:
+
+    >>> score_duels(np.array([[-2.0, 1.0, 0.5]]), classes=3).tolist()
+    [[-2.0, 0.5, -1.0]]
     """
     scores = np.empty((len(margins), classes))
     _score(margins, scores)

@@ -27,14 +27,27 @@ _ROUNDS = 15
 
 
 def colour_plane(bgr: Image, name: Plane) -> Floats:
-    """On the scale of 0 to 255; differences can leave it."""
+    """uint8 H×W×3 in B, G, R → one plane: a channel, a colour index such as excess green, or one of HSV or YIQ.
+
+    On the scale of 0 to 255; differences can leave it.
+
+    >>> colour_plane(np.array([[[20, 100, 50]]], np.uint8), "2G-R-B").item()
+    130.0
+    """
     if name in _MIXES:
         return cv2.transform(bgr.astype(np.float32), np.array([_MIXES[name]], np.float32))
     return cv2.cvtColor(bgr, cv2.COLOR_BGR2HSV_FULL)[..., "HSV".index(name)].astype(np.float32)
 
 
 def dominant_colours(pixels: Array, count: int) -> Array:
-    """N×3 in B, G, R → count×4: hue, saturation, value and share of each k-means cluster, 0 to 1, in order of hue."""
+    """Dominant colours, by k-means in HSV.
+
+    N×3 in B, G, R → count×4: hue, saturation, value and share of each cluster, 0 to 1, in order of hue.
+
+    >>> three_green_one_red = np.array([[0, 255, 0]] * 3 + [[0, 0, 255]], np.uint8)
+    >>> dominant_colours(three_green_one_red, 2)[:, 3].tolist()
+    [0.25, 0.75]
+    """
     if not len(pixels):
         return np.zeros((count, 4))
     hsv = cv2.cvtColor(pixels[None], cv2.COLOR_BGR2HSV_FULL)[0] / 255

@@ -15,7 +15,15 @@ _LOG_SLOPE = _STEP / (np.sqrt(2 * np.pi) * _LOG_SIGMA**3)  # of the response, wh
 
 
 def edge_shares(grey: Array, mask: Array | None = None) -> Array:
-    """uint8 H×W → the share of the mask's pixels that each of the `DETECTORS` marks."""
+    """Edge density by the Sobel, Prewitt, Laplacian-of-Gaussian and Canny detectors.
+
+    uint8 H×W → the share of the mask's pixels that each marks. The gradients mark both sides of a step, and the others
+    thin it to one pixel:
+
+    >>> step = np.tile(np.uint8([0] * 10 + [100] * 10), (20, 1))
+    >>> edge_shares(step).tolist()
+    [0.1, 0.1, 0.05, 0.05]
+    """
     mask = checked_mask(grey, mask)
     plane = grey.astype(np.float32)
     sobel = cv2.magnitude(cv2.Sobel(plane, -1, 1, 0), cv2.Sobel(plane, -1, 0, 1)) / 4

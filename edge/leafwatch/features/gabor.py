@@ -70,10 +70,14 @@ class GaborGrid:
 
 
 def gabor_energy(plane: Array, mask: Array | None = None, scales: Sequence[int] = SCALES) -> Floats:
-    """H×W → scales × 8 mean magnitudes over the mask; zeros for an empty one.
+    """Gabor energy: H×W → scales × 8 mean magnitudes over the mask; zeros for an empty one.
 
     The filters see the whole plane. On photos, a direction's mean is within 2% of dense convolution, and a scale's mean
-    within 0.5%.
+    within 0.5%. Upright stripes of 8 pixels a period have k = π/4, which is scale 2 in direction 0:
+
+    >>> stripes = np.tile(np.sin(np.arange(96) * np.pi / 4), (96, 1))
+    >>> divmod(int(gabor_energy(stripes).argmax()), 8)
+    (2, 0)
     """
     mask = checked_mask(plane, mask)
     plane = np.require(plane, np.float32, ["C", "W"])

@@ -13,11 +13,17 @@ ANGLES = (0, 45, 90, 135)
 
 
 def glcm_features(levels_image: Array, levels: int, mask: Array | None = None, distance: int = 1) -> Array:
-    """uint8 H×W below `levels` → 4×5: the `STATISTICS` of the symmetric matrix in each of the `ANGLES`.
+    """Haralick's texture statistics of the symmetric grey-level co-occurrence matrix.
 
-    Energy is the sum of squares, and entropy is in nats. Offsets are scikit-image's: right, down and right, down, down
-    and left. Pairs that leave the mask do not count. Correlation is 1 where nothing varies; with no pair at all, the
-    other statistics are 0.
+    uint8 H×W below `levels` → 4×5: the `STATISTICS` in each of the `ANGLES`. Energy is the sum of squares, and entropy
+    is in nats. Offsets are scikit-image's: right, down and right, down, down and left. Pairs that leave the mask do not
+    count. Correlation is 1 where nothing varies; with no pair at all, the other statistics are 0.
+
+    Upright stripes, three levels apart, have a contrast of 3² in every direction but their own:
+
+    >>> stripes = np.tile(np.uint8([0, 3]), (4, 2))
+    >>> glcm_features(stripes, levels=4)[:, STATISTICS.index("contrast")].round(6).tolist()
+    [9.0, 9.0, 0.0, 9.0]
     """
     mask = checked_mask(levels_image, mask)
     if levels_image.dtype.kind not in "ui" or not 1 <= levels <= 256 or distance < 1:

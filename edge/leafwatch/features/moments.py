@@ -11,9 +11,16 @@ BATCH = 256  # samples; a batch of every channel stays in the first-level cache
 
 
 def weighted_covariances(samples: Floats, weights: Floats) -> tuple[Array, Array]:
-    """batches × channels × BATCH, and batches × WEIGHTINGS × BATCH → each weighting's mean and covariance.
+    """Weighted region covariances: Σw(x − μ)(x − μ)ᵀ / Σw, and the means μ, under each weighting.
 
-    The last channel must be 1 throughout, and is left out of the results. Channels come in an even number.
+    `samples` is batches × channels × BATCH, and `weights` batches × WEIGHTINGS × BATCH. The last channel must be 1
+    throughout, and is left out of the results. Channels come in an even number.
+
+    >>> samples = np.ones((1, 2, BATCH), np.float32)
+    >>> samples[0, 0, ::2] = 5
+    >>> means, covariances = weighted_covariances(samples, np.ones((1, WEIGHTINGS, BATCH), np.float32))
+    >>> means[0].item(), covariances[0].item()
+    (3.0, 4.0)
     """
     batches, channels, _ = samples.shape
     if samples.shape[2] != BATCH or channels % 2 or weights.shape != (batches, WEIGHTINGS, BATCH):
@@ -28,7 +35,11 @@ def weighted_covariances(samples: Floats, weights: Floats) -> tuple[Array, Array
 
 
 def matrix_logarithms(covariances: Array, floor: float) -> Array:
-    """In this form, the plain distance between two covariances is a sound one."""
+    """The log-Euclidean map: N×C×C → log(covariance + floor × I), where the Euclidean distance suits covariances.
+
+    >>> matrix_logarithms(np.diag([np.e**2 - 1, 0])[None], floor=1).round(6).tolist()
+    [[[2.0, 0.0], [0.0, 0.0]]]
+    """
     values, vectors = np.linalg.eigh(covariances)
     return (vectors * np.log(np.maximum(values, 0) + floor)[:, None, :]) @ vectors.transpose(0, 2, 1)
 

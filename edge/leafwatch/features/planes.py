@@ -18,6 +18,10 @@ def checked_mask(plane: Array, mask: Array | None) -> Mask:
 
 
 def bounding_box(mask: Mask) -> tuple[slice, slice]:
-    """The rows and columns that hold the mask; none for an empty one."""
+    """The rows and columns that hold the mask; none for an empty one.
+
+    >>> bounding_box(np.pad(np.ones((2, 3), bool), 1))
+    (slice(1, 3, None), slice(1, 4, None))
+    """
     left, top, width, height = cv2.boundingRect(np.ascontiguousarray(mask).view(np.uint8))
     return slice(top, top + height), slice(left, left + width)

@@ -10,8 +10,15 @@ from leafwatch.kernels.lanes import whole_lanes
 
 
 def sample_weights(mask: Mask, stride: int) -> tuple[Floats, int]:
-    """Weights whose dot product with the samples is the mean of their cubic interpolation over the mask; and how many
-    of their columns are not padding. The first sample lies one stride before the mask, as the cubic needs two a side.
+    """Quadrature weights for cubic Lagrange interpolation, and how many of their columns are not padding.
+
+    Their dot product with the samples is the mean of the interpolated function over the mask. The first sample lies one
+    stride before the mask, as the cubic needs two a side. Here is the mean of x over the columns 0 to 8:
+
+    >>> weights, columns = sample_weights(np.ones((9, 9), bool), stride=3)
+    >>> x = 3 * (np.arange(columns) - 1)
+    >>> round(float((weights[:, :columns] * x).sum()), 4)
+    4.0
     """
     rows, columns = ((side - 1) // stride + 4 for side in mask.shape)
     weights = np.zeros((rows, whole_lanes(columns)), np.float32)

@@ -13,7 +13,15 @@ _DIRECTION_BINS = 16
 
 
 def tamura_features(grey: Array, mask: Array | None = None) -> Array:
-    """H×W on the scale of 0 to 255 → the three measures, each from 0 to 1; zeros for an empty mask."""
+    """Tamura's coarseness, contrast and directionality.
+
+    H×W on the scale of 0 to 255 → the three measures, each from 0 to 1; zeros for an empty mask. Black and white
+    stripes have all the contrast that there can be, and one direction:
+
+    >>> stripes = np.tile(np.uint8([0] * 4 + [255] * 4), (64, 8))
+    >>> tamura_features(stripes)[1:].round(6).tolist()
+    [1.0, 1.0]
+    """
     mask = checked_mask(grey, mask)
     if not mask.any():
         return np.zeros(3)

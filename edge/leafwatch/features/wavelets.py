@@ -8,8 +8,14 @@ STATISTIC_COUNT = 3 + 2 * 3 + 16 * 3
 
 
 def wavelet_statistics(plane: Array) -> Array:
-    """H×W → the approximation's mean, deviation and variance; the horizontal, vertical and diagonal energy of
-    levels 1 and 2; and the energy, entropy and deviation of each of the 16 packet bands. Energy is the mean square.
+    """Statistics of the two-level Daubechies-2 wavelet packet decomposition of an H×W plane.
+
+    They are the approximation's mean, deviation and variance; the horizontal, vertical and diagonal energy of levels 1
+    and 2; and the energy, entropy and deviation of each of the 16 packet bands. Energy is the mean square. Each level
+    doubles a flat plane, and finds no detail in it:
+
+    >>> wavelet_statistics(np.full((16, 16), 10))[:9].round(6).tolist()
+    [40.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0]
     """
     import pywt  # a station with another method need not hold it in memory
 

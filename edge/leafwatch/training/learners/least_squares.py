@@ -26,7 +26,16 @@ _BATCH = 2000
 
 
 def fit_projection(rows: Floats, sizes: Sequence[int], weights: Sequence[float]) -> Projection:
-    """Each block counts by its weight, whatever its size. The last feature, severity, also passes through."""
+    """Principal component analysis of the standardised rows, by randomised SVD, with the axes quantised to int8.
+
+    The features come in blocks of `sizes`, and each block counts by its weight, whatever its size. A projected row has
+    its components, then the length of what they miss, then the last feature, severity, as it was.
+
+    >>> rows = np.random.default_rng(0).normal(size=(8, 30)).astype(np.float32)
+    >>> projected = fit_projection(rows, sizes=[29, 1], weights=[1, 0.1]).apply(rows)
+    >>> projected.shape, np.array_equal(projected[:, -1], rows[:, -1])
+    ((8, 6), True)
+    """
     rows = rows[np.random.default_rng(0).permutation(len(rows))[:_AXIS_ROWS]]
     centre, scale = standard_scaling(rows)
     scaling = Scaling(centre, scale * np.sqrt(np.repeat(np.divide(weights, sizes) / (2 * sum(weights)), sizes)))
@@ -37,7 +46,16 @@ def fit_projection(rows: Floats, sizes: Sequence[int], weights: Sequence[float])
 
 
 def learn(rows: Floats, labels: Array, groups: Array) -> Classifier:
-    """From rows that `fit_projection` made."""
+    """A least-squares SVM: RBF kernel ridge regression on one-hot labels, with the Nyström approximation.
+
+    It takes rows that `fit_projection` made.
+
+    >>> labels = np.arange(40) % 2
+    >>> rows = np.float32(np.random.default_rng(0).normal(size=(40, 30)) + 3 * labels[:, None])
+    >>> rows = fit_projection(rows[:30], [29, 1], [1, 0.1]).apply(rows)
+    >>> learn(rows[:30], labels[:30], np.arange(30)).scores(rows[30:]).argmax(axis=1).tolist()
+    [0, 1, 0, 1, 0, 1, 0, 1, 0, 1]
+    """
     return _fit(choose(_SETTINGS, _fit, rows, labels, groups, lead=0.6), rows, labels)
 
 

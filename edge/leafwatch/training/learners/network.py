@@ -26,6 +26,12 @@ class _Network(Classifier):
 
 
 def network(rows: Floats, labels: Array, _groups: Array) -> Classifier:
-    """One hidden layer of twice the inputs, as in the cotton paper's 11-22-4."""
+    """A multilayer perceptron with one logistic hidden layer of twice the inputs, as in the cotton paper's 11-22-4.
+
+    >>> import numpy as np
+    >>> rows, labels = np.arange(20, dtype=np.float32)[:, None], np.arange(20) // 10
+    >>> network(rows, labels, np.arange(20)).scores(np.array([[0], [19]])).round().tolist()
+    [[1.0, 0.0], [0.0, 1.0]]
+    """
     layers = MLPClassifier((2 * rows.shape[1],), "logistic", solver="lbfgs", alpha=0.1, max_iter=300, random_state=0)
     return _Network(pipeline=make_pipeline(StandardScaler(), layers).fit(rows, labels))

@@ -22,27 +22,49 @@ _SMOTE_NEIGHBOURS = 5
 
 
 def rbf_grid(features: int) -> list[Options]:
+    """The values of C and γ for a grid search on standardised features.
+
+    >>> rbf_grid(10)[:2]
+    [{'C': 1, 'gamma': 0.02}, {'C': 1, 'gamma': 0.1}]
+    """
     return [{"C": cost, "gamma": width / features} for cost in _COSTS for width in _WIDTHS]
 
 
 def fit_svm(
     options: Options, rows: Floats, labels: Array, scale: Callable[[Floats], Scaling] = standard_scaling
 ) -> Classifier:
+    """A soft-margin SVM (C-SVC) on scaled rows. `options` are those of scikit-learn's `SVC`.
+
+    >>> svm = fit_svm({"kernel": "linear"}, np.float32([[0], [10]]), np.array([0, 1]))
+    >>> svm.scores(np.array([[4.9], [5.1]])).argmax(axis=1).tolist()
+    [0, 1]
+    """
     scaling = scale(rows)
     return export_svc(SVC(max_iter=_MOST_ITERATIONS, **options).fit(scaling.apply(rows), labels), scaling)
 
 
 def fixed_svm(scale: Callable[[Floats], Scaling] = standard_scaling, **options: Any) -> Learner:
+    """A learner that calls `fit_svm` with these options, and tunes nothing."""
     return lambda rows, labels, _groups: fit_svm(options, rows, labels, scale)
 
 
 def one_vs_one(rows: Floats, labels: Array, groups: Array) -> Classifier:
-    """RBF, with C and γ from cross-validation."""
+    """An RBF SVM for each pair of classes, with C and γ from a cross-validated grid search.
+
+    >>> rows, labels = np.arange(24, dtype=np.float32)[:, None], np.arange(24) // 8
+    >>> one_vs_one(rows, labels, np.arange(24)).scores(np.array([[3], [12], [20]])).argmax(axis=1).tolist()
+    [0, 1, 2]
+    """
     return fit_svm(choose(rbf_grid(rows.shape[1]), fit_svm, rows, labels, groups), rows, labels)
 
 
 def one_vs_rest(rows: Floats, labels: Array, groups: Array, *, balance: bool = False) -> Classifier:
-    """With `balance`, SMOTE brings each class up to the size of the rest."""
+    """An RBF SVM for each class against the rest. With `balance`, SMOTE brings the class up to the size of the rest.
+
+    >>> rows, labels = np.arange(24, dtype=np.float32)[:, None], np.arange(24) // 8
+    >>> one_vs_rest(rows, labels, np.arange(24)).scores(np.array([[3], [12], [20]])).argmax(axis=1).tolist()
+    [0, 1, 2]
+    """
 
     def fit(options: Options, rows: Floats, labels: Array) -> Classifier:
         scaling, machines = standard_scaling(rows), []
@@ -57,7 +79,14 @@ def one_vs_rest(rows: Floats, labels: Array, groups: Array, *, balance: bool = F
 
 
 def smote(rows: Floats, total: int) -> Floats:
-    """The rows, and new ones up to `total`, each on the line from a row to one of its nearest neighbours."""
+    """Synthetic minority oversampling (SMOTE).
+
+    Returns the rows, and new ones up to `total`, each on the line from a row to one of its nearest neighbours.
+
+    >>> more = smote(np.float32([[0, 4], [4, 0]]), total=5)
+    >>> more.sum(axis=1).round(4).tolist()
+    [4.0, 4.0, 4.0, 4.0, 4.0]
+    """
     if (wanted := total - len(rows)) <= 0 or len(rows) < 2:
         return rows
     random = np.random.default_rng(0)
@@ -68,7 +97,13 @@ def smote(rows: Floats, total: int) -> Floats:
 
 
 def binary_tree(rows: Floats, labels: Array, groups: Array) -> Classifier:
-    """K−1 RBF SVMs, each with its own C and σ."""
+    """A binary-tree SVM: K−1 RBF SVMs at the nodes of `split_classes`, each with its own C and σ.
+
+    >>> rows, labels = np.arange(24, dtype=np.float32)[:, None], np.arange(24) // 8
+    >>> tree = binary_tree(rows, labels, np.arange(24))
+    >>> len(tree.members), tree.scores(np.array([[3], [12], [20]])).argmax(axis=1).tolist()
+    (2, [0, 1, 2])
+    """
     sides, members = split_classes(standard_scaling(rows).apply(rows), labels), []
     for node in sides:
         below = node[labels] != 0
@@ -77,9 +112,13 @@ def binary_tree(rows: Floats, labels: Array, groups: Array) -> Classifier:
 
 
 def split_classes(rows: Floats, labels: Array) -> Array:
-    """Nodes × classes. A node starts from its two most widely separated classes, and each other joins the nearer.
+    """Divisive clustering of the classes → nodes × classes: −1 for a node's first branch, 1 for its second, or 0.
 
-    Separation is the distance between two classes' centres over the sum of their mean radii.
+    A node starts from its two most widely separated classes, and each other joins the nearer. Separation is the
+    distance between two classes' centres over the sum of their mean radii.
+
+    >>> split_classes(np.float32([[0], [1], [3], [4], [20], [21]]), np.array([0, 0, 1, 1, 2, 2])).tolist()
+    [[-1, -1, 1], [-1, 1, 0]]
     """
     count = labels.max() + 1
     centres = np.array([rows[labels == label].mean(axis=0) for label in range(count)])
