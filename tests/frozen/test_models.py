@@ -1,0 +1,43 @@
+import re
+import zlib
+
+import cv2
+
+from leafwatch.inference import load_model, save_model
+
+SEVERITY_POINTS = 3  # by which a measurement may be further from the drawn truth than the release's was
+
+
+def models_of(samples):
+    return {method: samples.folder / f"models/{method}.lwm" for method in samples.facts["methods"]}
+
+
+def test_the_models_hold_every_kind_of_part_that_their_release_had(samples):
+    descriptions = (zlib.decompress(path.read_bytes()[44:]).partition(b"\n")[0] for path in models_of(samples).values())
+    held = {kind for text in descriptions for kind in re.findall(r'"kind": "(.*?)"', text.decode())}
+    assert held == set(samples.facts["kinds"])
+
+
+def test_each_model_keeps_its_id_its_answers_and_its_severity(samples):
+    for method, path in models_of(samples).items():
+        model = load_model(path)
+        model.self_test()
+        for name, photo in samples.facts["photos"].items():
+            then = photo["diagnoses"][method]
+            now = model.diagnose(cv2.imread(str(samples.folder / "photos" / name))).model_dump()
+            kept = ("model", "status", "label", "diseased", "best")
+            assert [now[key] for key in kept] == [then[key] for key in kept], (method, name, now)
+            assert now.keys() >= then.keys()
+            error_then, error_now = (abs(one["severity_percent"] - photo["severity"]) for one in (then, now))
+            assert error_now <= error_then + SEVERITY_POINTS, (method, name, now)
+
+
+def test_a_model_that_is_saved_again_says_the_same(samples, tmp_path):
+    bgr = cv2.imread(str(samples.folder / "photos/rust.jpg"))
+    for path in models_of(samples).values():
+        old = load_model(path)
+        save_model(old, tmp_path / path.name)
+        before, after = (
+            one.diagnose(bgr).model_dump(exclude={"model"}) for one in (old, load_model(tmp_path / path.name))
+        )
+        assert after == before
