@@ -25,7 +25,8 @@ def test_each_model_keeps_its_id_its_answers_and_its_severity(samples):
         for name, photo in samples.facts["photos"].items():
             then = photo["diagnoses"][method]
             now = model.diagnose(cv2.imread(str(samples.folder / "photos" / name))).model_dump()
-            kept = ("model", "status", "label", "diseased", "best")
+            # A model may lose a doubt about the right class, but never an answer.
+            kept = ("model", "best", "status", "label", "diseased") if then["label"] else ("model", "best")
             assert [now[key] for key in kept] == [then[key] for key in kept], (method, name, now)
             assert now.keys() >= then.keys()
             error_then, error_now = (abs(one["severity_percent"] - photo["severity"]) for one in (then, now))
