@@ -26,7 +26,7 @@ def compare(
 ) -> None:
     """Find which method suits your photos, and re-run the papers' comparisons on them."""
     from leafwatch.cli.terminal import print_table, progress_bar, say
-    from leafwatch.training.comparing.arena import Arena
+    from leafwatch.training.comparing.benchmark import Benchmark
     from leafwatch.training.comparing.plots import plot_standings, plot_study
     from leafwatch.training.comparing.standings import standing_of
     from leafwatch.training.comparing.studies import STUDIES
@@ -39,9 +39,9 @@ def compare(
     tested, healthy = read_labelled(test, label_column) if test else [], find_healthy(examples)
     prepare_output(output, data, test, masks)
     with progress_bar() as progress:
-        arena = Arena(examples, tested, read_masks(masks) if masks else (), healthy, progress)
-        standings = sorted((standing_of(arena, one, healthy) for one in chosen), key=lambda one: -one.accuracy.hits)
-        found = [study for one in chosen if studies and one.name in STUDIES for study in STUDIES[one.name](arena)]
+        benchmark = Benchmark(examples, tested, read_masks(masks) if masks else (), healthy, progress)
+        standings = sorted((standing_of(benchmark, one, healthy) for one in chosen), key=lambda one: -one.accuracy.hits)
+        found = [study for one in chosen if studies and one.name in STUDIES for study in STUDIES[one.name](benchmark)]
 
     best = standings[0]
     close = [one.method.name for one in standings[1:] if one.accuracy.interval[1] >= best.accuracy.interval[0]]
@@ -50,9 +50,9 @@ def compare(
         close
     )
     how = (
-        f"trained on {len(arena.training)} others"
+        f"trained on {len(benchmark.training)} others"
         if test
-        else f"by grouped cross-validation in {len(arena.splits)} folds"
+        else f"by grouped cross-validation in {len(benchmark.splits)} folds"
     )
     basis = f"Scored on {best.accuracy.total} photos, {how}."
     rows = [
@@ -66,7 +66,7 @@ def compare(
         )
         for one in standings
     ]
-    words = {"name": str(data), "basis": basis, "advice": advice, "classes": arena.classes, "headings": _HEADINGS}
+    words = {"name": str(data), "basis": basis, "advice": advice, "classes": benchmark.classes, "headings": _HEADINGS}
     plots = {"plot_standings": plot_standings, "plot_study": plot_study}
     write_page(output, "comparison.html", rows=rows, standings=standings, studies=found, **words, **plots)
     for study in found:

@@ -8,7 +8,7 @@ import numpy as np
 from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.inference.container import pack
 from leafwatch.reporting.proportions import Proportion
-from leafwatch.training.comparing.arena import Arena
+from leafwatch.training.comparing.benchmark import Benchmark
 from leafwatch.training.fitting import copies_for, train_model
 from leafwatch.training.method import Method
 
@@ -24,13 +24,13 @@ class Standing:
     kilobytes: float
 
 
-def standing_of(arena: Arena, method: Method, healthy: str | None) -> Standing:
-    rows, origins = arena.measure(method.name, method.extractor, copies_for(method, len(arena.training)))
-    accuracy = arena.score_method(method, rows, origins).confusion.accuracy
+def standing_of(benchmark: Benchmark, method: Method, healthy: str | None) -> Standing:
+    rows, origins = benchmark.measure(method.name, method.extractor, copies_for(method, len(benchmark.training)))
+    accuracy = benchmark.score_method(method, rows, origins).confusion.accuracy
     began = time.perf_counter()
-    model = train_model(arena.training, method, healthy=healthy, progress=arena.progress).model
+    model = train_model(benchmark.training, method, healthy=healthy, progress=benchmark.progress).model
     training_seconds, timings = time.perf_counter() - began, []
-    for example in arena.training[:: 1 + len(arena.training) // _TIMED_PHOTOS]:
+    for example in benchmark.training[:: 1 + len(benchmark.training) // _TIMED_PHOTOS]:
         bgr = read_photo(example.path, WORKING_SIDE)
         began = time.perf_counter()
         model.diagnose(bgr)

@@ -17,7 +17,7 @@ from leafwatch.inference.extractor import Extractor
 from leafwatch.inference.published.blocks import GaborMeans
 from leafwatch.inference.published.framings import OtsuLeaf, WholeFrame
 from leafwatch.training import methods
-from leafwatch.training.comparing.arena import Arena
+from leafwatch.training.comparing.benchmark import Benchmark
 from leafwatch.training.labelled import MaskedPhoto
 from leafwatch.training.learners import ensembles, svms
 from leafwatch.training.learners.network import network
@@ -37,19 +37,21 @@ class Study:
     ordered: bool = False  # the rows are steps along a scale
 
 
-def _accuracy(arena: Arena, learn: Learner, rows: Floats, origins: Array, per_class: int | None = None) -> float:
-    return 100 * (arena.score(learn, rows, origins, per_class).confusion.accuracy.value or 0)
+def _accuracy(
+    benchmark: Benchmark, learn: Learner, rows: Floats, origins: Array, per_class: int | None = None
+) -> float:
+    return 100 * (benchmark.score(learn, rows, origins, per_class).confusion.accuracy.value or 0)
 
 
-def _features(arena: Arena, method: Method) -> tuple[Floats, Array]:
-    return arena.measure(method.name, method.extractor)
+def _features(benchmark: Benchmark, method: Method) -> tuple[Floats, Array]:
+    return benchmark.measure(method.name, method.extractor)
 
 
-def _contest(arena: Arena, method: Method, learners: Mapping[str, Learner]) -> dict[str, list[float | None]]:
-    return {name: [_accuracy(arena, learn, *_features(arena, method))] for name, learn in learners.items()}
+def _contest(benchmark: Benchmark, method: Method, learners: Mapping[str, Learner]) -> dict[str, list[float | None]]:
+    return {name: [_accuracy(benchmark, learn, *_features(benchmark, method))] for name, learn in learners.items()}
 
 
-def pomelo(arena: Arena) -> Iterator[Study]:
+def pomelo(benchmark: Benchmark) -> Iterator[Study]:
     learners = {
         "Binary tree": svms.binary_tree,
         "One-vs-one": svms.one_vs_one,
@@ -57,13 +59,15 @@ def pomelo(arena: Arena) -> Iterator[Study]:
         "Network": network,
     }
     blocks = tuple(GaborMeans(plane=plane, scales=tuple(SCALES)) for plane in SCREENED_PLANES)
-    every, origins = arena.measure("the 13 planes", Extractor(framing=WholeFrame(), blocks=blocks))
-    views = {"The paper's 10": _features(arena, methods.POMELO)}
+    every, origins = benchmark.measure("the 13 planes", Extractor(framing=WholeFrame(), blocks=blocks))
+    views = {"The paper's 10": _features(benchmark, methods.POMELO)}
     views |= {
         plane: (rows, origins) for plane, rows in zip(SCREENED_PLANES, np.hsplit(every, len(blocks)), strict=True)
     }
     pairs = [(learn, view) for view in views.values() for learn in learners.values()]
-    found = map_in_threads(lambda pair: _accuracy(arena, pair[0], *pair[1]), pairs, arena.progress, "Pomelo study")
+    found = map_in_threads(
+        lambda pair: _accuracy(benchmark, pair[0], *pair[1]), pairs, benchmark.progress, "Pomelo study"
+    )
     yield Study(
         "Pomelo: classifiers and colour planes",
         "Tree 94.16%, one-vs-one 91.5%, one-vs-rest 90%, network 86%; one plane alone gave the tree 45–70%.",
@@ -73,8 +77,8 @@ def pomelo(arena: Arena) -> Iterator[Study]:
     )
 
 
-def apple(arena: Arena) -> Iterator[Study]:
-    scores = arena.score(methods.APPLE.learn, *_features(arena, methods.APPLE)).confusion.scores
+def apple(benchmark: Benchmark) -> Iterator[Study]:
+    scores = benchmark.score(methods.APPLE.learn, *_features(benchmark, methods.APPLE)).confusion.scores
     rows = {
         one.name: [None if share is None else 100 * share for share in (one.precision, one.recall, one.f1)]
         for one in scores
@@ -84,10 +88,12 @@ def apple(arena: Arena) -> Iterator[Study]:
     )
 
 
-def cotton(arena: Arena) -> Iterator[Study]:
-    if arena.masks:
+def cotton(benchmark: Benchmark) -> Iterator[Study]:
+    if benchmark.masks:
         tried = [
-            one for one in map_in_threads(_mask_scores, arena.masks[:: 1 + len(arena.masks) // _MASKS_TRIED]) if one
+            one
+            for one in map_in_threads(_mask_scores, benchmark.masks[:: 1 + len(benchmark.masks) // _MASKS_TRIED])
+            if one
         ]
         if tried:
             rows = dict(zip(methods.COTTON_PLANES, (100 * np.mean(tried, axis=0)).tolist(), strict=True))
@@ -107,11 +113,13 @@ def cotton(arena: Arena) -> Iterator[Study]:
         "Hybrid 88.75%, one-vs-one SVM 76.25%, network 75%, one-vs-rest with SMOTE 70%; AdaBoost was below the hybrid.",
         "Classifier",
         ("Accuracy",),
-        _contest(arena, methods.COTTON, {name: methods.with_cotton_colours(learn) for name, learn in learners.items()}),
+        _contest(
+            benchmark, methods.COTTON, {name: methods.with_cotton_colours(learn) for name, learn in learners.items()}
+        ),
     )
 
 
-def tea(arena: Arena) -> Iterator[Study]:
+def tea(benchmark: Benchmark) -> Iterator[Study]:
     svm = partial(svms.fixed_svm, C=methods.TEA_COST)
     kernels = {
         "RBF": methods.TEA.learn,
@@ -119,37 +127,39 @@ def tea(arena: Arena) -> Iterator[Study]:
         "Polynomial": svm(kernel="poly", degree=3, gamma=1, coef0=1),
         "Sigmoid": svm(kernel="sigmoid", gamma=1 / 2, coef0=1),
     }
-    largest = max(np.bincount(arena.labels[train]).max() for train, _ in arena.splits)
+    largest = max(np.bincount(benchmark.labels[train]).max() for train, _ in benchmark.splits)
     sizes = {str(size): size for size in (30, 60, 90, 120) if size < largest} | {"All": 0}
-    features = _features(arena, methods.TEA)
+    features = _features(benchmark, methods.TEA)
     yield Study(
         "Tea: kernels and training-set sizes",
         "RBF did best, at 86.67%, and sigmoid worst; accuracy fell little from 120 to 30 samples a class.",
         "Photos a class",
         tuple(kernels),
         {
-            name: [_accuracy(arena, learn, *features, size) for learn in kernels.values()]
+            name: [_accuracy(benchmark, learn, *features, size) for learn in kernels.values()]
             for name, size in sizes.items()
         },
         ordered=True,
     )
 
 
-def wheat(arena: Arena) -> Iterator[Study]:
+def wheat(benchmark: Benchmark) -> Iterator[Study]:
     rivals = {
         "Forest of 50": methods.WHEAT.learn,
         "SVM, C = γ = 2.8284": svms.fixed_svm(unit_scaling, C=2.8284, gamma=2.8284),
         "SVM, untuned": svms.fixed_svm(unit_scaling, C=1, gamma="auto"),
     }
     paper = "The forest had 95%, ahead of the tuned SVM; the untuned one had 40.5%."
-    yield Study("Wheat: forest against SVM", paper, "Classifier", ("Accuracy",), _contest(arena, methods.WHEAT, rivals))
+    yield Study(
+        "Wheat: forest against SVM", paper, "Classifier", ("Accuracy",), _contest(benchmark, methods.WHEAT, rivals)
+    )
     forests = _contest(
-        arena, methods.WHEAT, {str(trees): ensembles.forest(trees) for trees in (1, 5, 10, 25, 50, 100, 200)}
+        benchmark, methods.WHEAT, {str(trees): ensembles.forest(trees) for trees in (1, 5, 10, 25, 50, 100, 200)}
     )
     yield Study("Wheat: number of trees", "More than 50 changed little.", "Trees", ("Accuracy",), forests, ordered=True)
 
 
-STUDIES: dict[str, Callable[[Arena], Iterator[Study]]] = {
+STUDIES: dict[str, Callable[[Benchmark], Iterator[Study]]] = {
     methods.POMELO.name: pomelo,
     methods.APPLE.name: apple,
     methods.COTTON.name: cotton,

@@ -1,4 +1,4 @@
-"""One set of photos and one way of splitting it, so that all who compete meet the same test."""
+"""A benchmark: one set of photos and one way of splitting it, so that every method meets the same test."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -29,7 +29,7 @@ class Result:
     fit_seconds: float  # of one core, for one fold
 
 
-class Arena:
+class Benchmark:
     """With `test`, there is one split. Otherwise there are grouped folds."""
 
     def __init__(
