@@ -1,3 +1,4 @@
+import html
 import json
 import re
 import shutil
@@ -8,6 +9,7 @@ import httpx
 import pytest
 
 from leafwatch.simulation.leaves import write_drawn_set
+from leafwatch.training.methods import METHODS
 from tests.support.models import leaf_jpeg, leafwatch, variant
 from tests.support.needs import ROOT
 
@@ -58,15 +60,46 @@ def test_train_without_a_healthy_class_stops_and_asks(drawn_set, tmp_path):
     assert "Confusion matrix" in (tmp_path / "m.report.html").read_text()
 
 
-def test_compare_runs_every_method_and_study(tmp_path):
+def report_tables(page):
+    """By title, each table's rows by their first cell. The methods' own table has no title."""
+    tables = {}
+    for section in f"</h2>{page}".split("<h2>"):
+        rows = [re.findall(r"<td>(.*?)</td>", row) for row in html.unescape(section).split("<tr>")[2:]]
+        tables[section.partition("</h2>")[0]] = {name: cells for name, *cells in rows}
+    return tables
+
+
+def test_compare_scores_every_method_and_study_on_the_test_photos(tmp_path):
     data, test = (
         write_drawn_set(tmp_path / str(seed), count, ("healthy", "rust"), seed) for seed, count in ((1, 6), (2, 2))
     )
+    # One photo is in both classes, so nothing can be right about more than four of the five.
+    shutil.copy(test / "rust/rust-000.jpg", test / "healthy/misfiled.jpg")
     printed = leafwatch("compare", data, "--test", test, "-o", tmp_path / "report.html").stdout
-    assert re.search(r"default +100.0%.* s .* ms .* kB", printed)
+    assert "Scored on 5 photos, trained on 12 others" in printed
+    assert re.search(r"default +80.0% +37.6% to 96.4% .* s .* ms .* kB", printed)
+
     page = (tmp_path / "report.html").read_text()
-    assert len(re.findall(r"<td>[a-z-]+</td><td>[\d.]+%</td><td>[\d.]+% to", page)) == 6
-    assert page.count("<h2>") + 1 == page.count('src="data:image/svg') == page.count("src=") == 7
+    studies = report_tables(page)
+    standings = studies.pop("")
+    assert standings.keys() == METHODS.keys()
+    assert standings["default"][:2] == ["80.0%", "37.6% to 96.4%"]
+    assert studies.pop("Apple: scores by class") == {
+        "healthy": ["100.0%", "66.7%", "80.0%"],
+        "rust": ["66.7%", "100.0%", "80.0%"],
+    }
+    for title, rows in studies.items():
+        assert max(float(cell[:-1]) for cells in rows.values() for cell in cells) == 80, title
+    # Each study has its paper's own method among the rivals.
+    for method, title, row in (
+        ("pomelo-gabor", "Pomelo: classifiers and colour planes", "The paper's 10"),
+        ("cotton-mite", "Cotton: SVM, AdaBoost and their hybrid", "Hybrid"),
+        ("tea-glcm", "Tea: kernels and training-set sizes", "All"),
+        ("wheat-forest", "Wheat: forest against SVM", "Forest of 50"),
+        ("wheat-forest", "Wheat: number of trees", "50"),
+    ):
+        assert studies[title][row][0] == standings[method][0], title
+    assert page.count('src="data:image/svg') == page.count("src=") == page.count("<table>")  # it needs no other file
     assert "training photos too" in leafwatch("compare", data, "--test", data, "-o", tmp_path / "x.html", code=1).stderr
 
 

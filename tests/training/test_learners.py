@@ -40,10 +40,11 @@ def test_learners_tell_planted_classes_apart_also_when_saved(learn, classes):
 
 
 def test_the_network_is_a_baseline_that_no_model_can_hold():
-    rows, labels, groups = blobs([(0, 0), (3, 0), (0, 3)])
-    classifier = network(rows, labels, groups)
-    assert np.mean(classifier.scores(rows).argmax(axis=1) == labels) > 0.95
-    with pytest.raises(AttributeError, match="kind"):
+    rows, corners, groups = blobs([(0, 0), (3, 0), (3, 3), (0, 3)])
+    labels = corners % 2  # exclusive or, which takes a hidden layer
+    classifier = network(rows[::2], labels[::2], groups[::2])
+    assert np.mean(classifier.scores(rows[1::2]).argmax(axis=1) == labels[1::2]) > 0.95
+    with pytest.raises(TypeError, match="a model cannot hold a _Network"):
         pack(classifier)
 
 
@@ -91,6 +92,15 @@ def test_calibration_recovers_a_planted_gain():
     answered = softmax(gain * scores).max(axis=1) >= doubt.fit_calibration(gain, scores, labels).threshold
     assert gain == pytest.approx(2.5, rel=0.08)
     assert 0.015 < np.mean((scores.argmax(axis=1) != labels)[answered]) < 0.045
+
+
+@pytest.mark.parametrize("coin_tosses", [0, 200])
+def test_no_answer_is_under_75_percent_sure_however_many_others_are_right(coin_tosses):
+    """Among 1,000 sure photos, a budget of 3% wrong answers would pay for some 50 coin tosses."""
+    confidence = np.concatenate([np.full(1000, 0.999), np.linspace(0.6, 0.51, coin_tosses)])
+    labels = np.concatenate([np.zeros(1000, int), np.arange(coin_tosses) % 2])
+    calibration = doubt.fit_calibration(1.0, np.log(np.column_stack([confidence, 1 - confidence])), labels)
+    assert calibration.doubts(np.array([[0.749, 0.251], [0.751, 0.249]])).tolist() == [True, False]
 
 
 def test_no_group_crosses_a_fold():

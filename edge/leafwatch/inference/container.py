@@ -37,7 +37,7 @@ def pack(part: Part) -> bytes:
     arrays = bytearray()
 
     def describe(value: object) -> Any:
-        if isinstance(value, Part):
+        if isinstance(value, Part) and type(value) in KINDS.values():
             fields = type(value).model_fields.items()
             return {"kind": value.kind} | {name: getattr(value, name) for name, field in fields if not field.exclude}
         if isinstance(value, np.ndarray):
