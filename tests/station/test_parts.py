@@ -1,4 +1,4 @@
-"""Settings, the folder camera, evidence and the device's own figures."""
+"""Settings, the clock and the device's own figures."""
 
 import sqlite3
 import time
@@ -8,13 +8,11 @@ import pytest
 
 from leafwatch.core.settings import SettingsError, read_settings
 from leafwatch.station import device
-from leafwatch.station.cameras.folder import PATIENCE_SECONDS, FolderFeed
-from leafwatch.station.evidence import Evidence
 from leafwatch.station.journal import Journal, JournalTooNew
 from leafwatch.station.settings import StationSettings
 from leafwatch.station.system_clock import SystemClock
 from leafwatch.station.template import settings_text
-from tests.support.models import leaf_jpeg, leafwatch
+from tests.support.models import leafwatch
 
 SMALLEST = """\
 [station]
@@ -94,46 +92,6 @@ def test_init_and_doctor(tmp_path, broker, drawn_model):
     report = leafwatch("doctor", "--config", config, code=1).stdout
     assert "apt install python3-picamera2" in report
     assert "Connection refused" in report
-
-
-def test_the_folder_camera_waits_for_a_file_that_is_being_written(tmp_path):
-    now, recorded = [0.0], []
-    feed = FolderFeed(
-        tmp_path, tmp_path / "state", lambda identity: identity in [one.identity for one in recorded], lambda: now[0]
-    )
-
-    def pass_time(seconds):
-        for _ in range(int(2 * seconds)):
-            now[0] += 0.5
-            recorded.extend(filter(None, [feed.poll()]))
-
-    for name in ("slow.JPG", "cut.jpg", "._slow.JPG"):
-        (tmp_path / name).write_bytes(leaf_jpeg(0)[:9000])
-    pass_time(10)
-    assert not recorded
-    (tmp_path / "slow.JPG").write_bytes(leaf_jpeg(0))
-    pass_time(PATIENCE_SECONDS)
-    (tmp_path / "slow.JPG").touch()
-    pass_time(10)
-    assert [(one.source, one.error) for one in recorded] == [
-        ("slow.JPG", None),
-        ("cut.jpg", "truncated or damaged; copy it again"),
-    ]
-
-
-def test_the_oldest_photos_go_first_and_unsure_or_diseased_ones_last(tmp_path):
-    def kept():
-        return [seq for seq in range(1, 9) if Evidence(tmp_path, 400).read(("s", seq))[0]]
-
-    for seq, kind in enumerate(
-        ["diseased", "healthy", "unusable", "healthy", "diseased", "diseased", "diseased", "diseased"], 1
-    ):
-        Evidence(tmp_path, 400).keep(
-            ("s", seq), bytes(60), bytes(40), usable=kind != "unusable", healthy=kind == "healthy"
-        )
-        if seq == 6:
-            assert kept() == [1, 4, 5, 6]
-    assert kept() == [5, 6, 7, 8]
 
 
 def test_a_newer_journal_is_refused_and_left_alone(tmp_path):

@@ -70,7 +70,8 @@ class StationProcess(Process):
             "mqtt": {"url": url},
         }
         self.config.write_text(toml({table: base.get(table, {}) | tables.get(table, {}) for table in base | tables}))
-        self.environment = {"PYTHONPATH": str(ROOT / "tests" / "stand_ins"), "CAMERA_FAULT_FILE": str(folder / "fault")}
+        paths = os.pathsep.join(str(ROOT / folder) for folder in ("tests/stand_ins", "edge"))
+        self.environment = {"PYTHONPATH": paths, "CAMERA_FAULT_FILE": str(folder / "fault")}
         self._photos = 0
 
     def topic(self, channel):

@@ -37,7 +37,10 @@ class Keyed(Message):
 class Observation(Diagnosis, Keyed):
     """What a station made of one photo."""
 
-    time: AwareDatetime = Field(description="When the photo was taken, by the station's clock")
+    time: AwareDatetime = Field(description="When the photo was taken")
+    time_source: str = Field(
+        default="clock", max_length=32, description="clock (the station's, at `uptime`), exif, or file (its time)"
+    )
     clock_trusted: bool = Field(description="False if `time` is doubtful")
     boot: Boot
     uptime: Uptime

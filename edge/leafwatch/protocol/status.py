@@ -15,6 +15,7 @@ class Problem(StrEnum):
     """Why a station needs attention. A newer station may send codes that are not listed here."""
 
     CAMERA = "camera"
+    FOLDER = "folder"
     JOURNAL = "journal"
     BROKER = "broker"
     LOW_DISK = "low_disk"

@@ -1,6 +1,7 @@
 """What the operating system says about the device."""
 
 import platform
+import re
 import shutil
 import subprocess
 from contextlib import suppress
@@ -23,6 +24,14 @@ def cpu_celsius(root: Path = Path("/")) -> float | None:
         return round(int((root / _TEMPERATURE).read_text()) / 1000, 1)
     except (OSError, ValueError):
         return None
+
+
+def memory_figure(name: str, root: Path = Path("/")) -> int | None:
+    """In bytes; None where the system has no such figure."""
+    with suppress(OSError):
+        if match := re.search(rf"^{name}:\s+(\d+) kB", (root / "proc/meminfo").read_text(), re.MULTILINE):
+            return 1024 * int(match[1])
+    return None
 
 
 def power_trouble(root: Path = Path("/")) -> tuple[bool | None, bool | None]:

@@ -21,8 +21,8 @@ from leafwatch.protocol.events import Received
 from leafwatch.protocol.keys import read_public_key
 from leafwatch.station import device
 from leafwatch.station.cameras.base import CameraOutOfMemory
+from leafwatch.station.cameras.folder import read_within_memory
 from leafwatch.station.cameras.live import Pins
-from leafwatch.station.cameras.memory import memory_figure, read_within_memory
 from leafwatch.station.cameras.opening import make_camera
 from leafwatch.station.settings import StationSettings
 from leafwatch.station.system_clock import SystemClock
@@ -115,7 +115,7 @@ class Doctor:
                 camera.adjust()
                 frame = camera.capture()
             except CameraOutOfMemory as error:
-                if (free := memory_figure("CmaFree")) is not None:
+                if (free := device.memory_figure("CmaFree")) is not None:
                     raise CameraOutOfMemory(
                         f"{error}; only {free // 2**20} MB of camera memory is free; set a smaller size"
                     ) from error

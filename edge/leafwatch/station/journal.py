@@ -77,6 +77,14 @@ class Journal:
         with self._opened() as database:
             return bool(database.execute("SELECT 1 FROM observations WHERE identity = ?", (identity,)).fetchone())
 
+    def with_content(self, digest: str) -> dict[str, Observation]:
+        """The observations of files with this content, by identity, oldest first."""
+        query = """SELECT identity, payload FROM observations WHERE place IN
+            (SELECT place FROM observations WHERE identity > '' AND substr(identity, 17, 16) = ?) ORDER BY place"""
+        with self._opened() as database:
+            rows = database.execute(query, (digest,)).fetchall()
+        return {identity: Observation.decode(payload) for identity, payload in rows if _is_whole(payload)}
+
     def after(self, place: int, count: int) -> list[Entry]:
         return self._entries("place > ? ORDER BY place LIMIT ?", place, count)
 

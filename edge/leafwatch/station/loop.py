@@ -19,7 +19,8 @@ from leafwatch.protocol.observation import MAX_TEXT_LENGTH, Observation
 from leafwatch.protocol.status import Health, Problem, StationStatus
 from leafwatch.simulation.leaves import draw_leaf
 from leafwatch.station import device, systemd
-from leafwatch.station.cameras.feed import Capture
+from leafwatch.station.cameras.feed import Capture, CaptureTime
+from leafwatch.station.cameras.folder import RecordedFiles
 from leafwatch.station.cameras.opening import open_feed
 from leafwatch.station.evidence import Evidence, StreamPosition
 from leafwatch.station.faults import Faults, shorten
@@ -61,7 +62,8 @@ class Station:
                 lambda: self._evidence.recent_photos(self._journal.stream, RECENT_PHOTOS),
                 self._wake.set,
             )
-            feed = open_feed(settings, clock, self._is_recorded, self._wake.set)
+            recorded = RecordedFiles(self._is_recorded, self._recorded_with_content)
+            feed = open_feed(settings, clock, recorded, self._faults, self._wake.set)
             self._feed = parts.enter_context(closing(feed))
             self._uplink = Uplink(
                 settings,
@@ -111,6 +113,8 @@ class Station:
         camera_before, capture = self._feed.health(), self._feed.poll()
         if (camera := self._feed.health()).state == "fault" and camera != camera_before:
             self._faults.note("camera", camera.detail)
+        if camera.unreadable and camera.unreadable != camera_before.unreadable:
+            self._faults.note("camera", camera.unreadable)
         if capture:
             self._record(capture)
         else:
@@ -135,7 +139,7 @@ class Station:
             systemd.notify("WATCHDOG=1")
 
     def _record(self, capture: Capture) -> None:
-        taken = {"time": self._clock.now(), "clock_trusted": self._clock.trusted(), "uptime": self._clock.uptime()}
+        taken = (capture.taken or CaptureTime.now(self._clock))._asdict()
         examination = self._examine(capture)
         diagnosis = examination.diagnosis
 
@@ -166,6 +170,9 @@ class Station:
 
     def _is_recorded(self, identity: str) -> bool:
         return self._insist(lambda: self._journal.has(identity)) is not False
+
+    def _recorded_with_content(self, digest: str) -> dict[str, Observation]:
+        return self._insist(lambda: self._journal.with_content(digest)) or {}
 
     def _insist(self, step: Callable[[], Result]) -> Result | None:
         """Try until the journal works again, giving up photos for room. None if the station is stopped first."""
@@ -209,11 +216,9 @@ class Station:
         if capture.bgr is None or not self._settings.evidence.quota_mb:
             return False
         overlay = encode_jpeg(draw_overlay(capture.bgr, examination), 80) if examination.leaf else None
-        healthy = examination.diagnosis.diseased is False
+        photo = capture.jpeg or encode_for_training(capture.bgr)
         try:
-            return self._evidence.keep(
-                key, capture.jpeg or encode_for_training(capture.bgr), overlay, usable=bool(overlay), healthy=healthy
-            )
+            return self._evidence.keep(key, photo, overlay, examination.diagnosis.label)
         except OSError as error:
             self._faults.note("disk", f"a photo could not be kept: {error.strerror}")
             return False
@@ -224,6 +229,7 @@ class Station:
         under_voltage, throttled = device.power_trouble() if thorough else (None, None)
         possible = (
             (Problem.CAMERA, camera.state == "fault" and f"camera: {camera.detail}"),
+            (Problem.FOLDER, camera.unreadable),
             (Problem.JOURNAL, self._trouble),
             (Problem.BROKER, outbox.refusal),
             (Problem.LOW_DISK, disk.free < _LOW_DISK_BYTES and "the disk is nearly full"),

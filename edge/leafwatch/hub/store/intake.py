@@ -64,17 +64,18 @@ def register_stations(connection: Connection, first_streams: Mapping[str, str | 
 
 def store_rows(connection: Connection, batch: Sequence[Observation], blocks: Mapping[str, str], now: float) -> None:
     sound = [one.clock_trusted and is_plausible(one.time.timestamp(), now) for one in batch]
-    trusted = (one for one, is_sound in zip(batch, sound, strict=True) if is_sound)
+    trusted = (one for one, is_sound in zip(batch, sound, strict=True) if is_sound and one.time_source == "clock")
     readings = {(one.station, one.boot): Start(one.time.timestamp() - one.uptime, True) for one in trusted}
     starts, touched = learn_starts(connection, ((one.station, one.boot) for one in batch), readings.items(), now)
     rows = []
     for one, is_sound in zip(batch, sound, strict=True):
         reported = one.time.timestamp()
-        time, clock = (
-            (reported, "trusted")
-            if is_sound
-            else best_time(reported, one.uptime, starts.get((one.station, one.boot)), now)
-        )
+        if is_sound:
+            time, clock = reported, "trusted"
+        elif one.time_source != "clock" and is_plausible(reported, now):
+            time, clock = reported, "file"  # the uptime tells only when the file was read
+        else:
+            time, clock = best_time(reported, one.uptime, starts.get((one.station, one.boot)), now)
         # A scout's photo that is sent again, on another visit to its block, still shows one leaf.
         place = blocks[one.station] if one.station == SCOUT else one.stream
         leaf = f"{one.station}:{place}:{one.scene}" if one.status in ("ok", "unknown") else None

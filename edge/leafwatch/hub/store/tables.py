@@ -71,7 +71,7 @@ observations = Table(
     _required("block"),
     _required("time", Double),
     _required("day", Integer),
-    _required("clock"),  # trusted, repaired, estimated or doubtful
+    _required("clock"),  # trusted, file, repaired, estimated or doubtful
     _required("reported_time", Double),
     _required("boot"),
     _required("uptime", Double),

@@ -63,7 +63,7 @@ def learn_starts(
 def _retime(connection: Connection, key: BootKey, start: Start, now: float) -> list[tuple[str, int]]:
     column = observations.c
     query = select(column.stream, column.seq, column.reported_time, column.uptime, column.leaf, column.day).where(
-        column.station == key[0], column.boot == key[1], column.clock != "trusted"
+        column.station == key[0], column.boot == key[1], column.clock.not_in(("trusted", "file"))
     )
     changes, touched = [], []
     for row in connection.execute(query).all():

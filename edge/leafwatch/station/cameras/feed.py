@@ -2,11 +2,26 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
-from typing import Literal
+from datetime import datetime
+from typing import Literal, NamedTuple, Self
 
 from leafwatch.core.arrays import Image
+from leafwatch.core.clock import Clock
 
 Trigger = Literal["file", "change", "interval", "button", "command"]
+
+
+class CaptureTime(NamedTuple):
+    """When a photo was taken, in an observation's keys."""
+
+    time: datetime
+    time_source: str
+    clock_trusted: bool
+    uptime: float
+
+    @classmethod
+    def now(cls, clock: Clock) -> Self:
+        return cls(clock.now(), "clock", clock.trusted(), clock.uptime())
 
 
 @dataclass(frozen=True)
@@ -21,7 +36,8 @@ class Capture:
     unusable: str | None = None  # why the pixels cannot be judged, even after retries
     metadata: dict[str, float] = field(default_factory=dict)
     jpeg: bytes | None = None  # what `bgr` was decoded from, if it should be kept as it is
-    identity: str | None = None  # of a file's name and content; the journal keeps it, so that each is recorded once
+    identity: str | None = None  # of a file; the journal keeps it, so that each is recorded once
+    taken: CaptureTime | None = None  # None for a photo of this moment
 
 
 @dataclass(frozen=True)
@@ -29,6 +45,7 @@ class CameraHealth:
     state: Literal["starting", "ok", "fault"]
     detail: str | None = None  # what the fault is
     restarts: int = 0
+    unreadable: str | None = None  # the parts of a folder that cannot be read, while the rest can
 
 
 class Feed(ABC):

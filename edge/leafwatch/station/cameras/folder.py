@@ -2,17 +2,23 @@
 
 import hashlib
 import os
-import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import NamedTuple
 
+from leafwatch.core.arrays import Image
+from leafwatch.core.clock import Clock
 from leafwatch.core.errors import PhotoError
-from leafwatch.station.cameras.feed import CameraHealth, Capture, Feed
-from leafwatch.station.cameras.listing import Listing, stamp_of
-from leafwatch.station.cameras.memory import read_within_memory
+from leafwatch.imaging.exif import EARLIEST, time_taken
+from leafwatch.imaging.photos import MAX_PIXELS, WORKING_SIDE, read_photo
+from leafwatch.protocol.observation import Observation
+from leafwatch.station.cameras.feed import CameraHealth, Capture, CaptureTime, Feed
+from leafwatch.station.cameras.listing import Contents, File, Listing, stamp_of
 from leafwatch.station.cameras.notes import Notes
+from leafwatch.station.device import memory_figure
 
 QUIET_SECONDS = 1.0  # a file is read once it has not changed for this long
 PATIENCE_SECONDS = 20.0  # an unreadable one may be a stalled upload, and gets this long
@@ -20,28 +26,55 @@ MAX_DEATHS = 5
 
 _POLL_SECONDS = 1.0  # passing over recorded photos must not hold the loop up for longer
 _SAVE_SECONDS = 600.0
+_BYTES_PER_PIXEL = 12  # the decoder's own copy, Pillow's, and one without transparency
+_SKEW_SECONDS = 300  # a camera's clock may be this far ahead of the station's
+_MAX_KINDS_NOTED = 5  # each takes a place in the short history of faults
 
 
-@dataclass
+class RecordedFiles(NamedTuple):
+    """What the journal holds. An identity is three digests of 16 digits: of a file's name, content and time."""
+
+    has: Callable[[str], bool]  # given an identity
+    with_content: Callable[[str], dict[str, Observation]]  # given that digest; by identity, oldest first
+
+
+@dataclass(frozen=True)
 class _Arrival:
-    name: str
+    file: File
     stamp: str
     due: float
     failed: bool = False
 
+    def identity(self, content: str) -> str:
+        return _digest(self.file.name) + content + _digest(f"{self.file.written // 1}")
+
+
+def read_within_memory(path: Path) -> Image:
+    available = memory_figure("MemAvailable")
+    return read_photo(path, WORKING_SIDE, min(MAX_PIXELS, available // _BYTES_PER_PIXEL) if available else MAX_PIXELS)
+
+
+def date_file(exif: datetime | None, file: File, now: CaptureTime) -> CaptureTime:
+    """By the first of its EXIF time, the time that it was written, and the present, that can be right."""
+    written = datetime.fromtimestamp(file.written, UTC) if EARLIEST.timestamp() <= file.written < 1e10 else None
+    for time, source in ((exif, "exif"), (written, "file")):
+        if time is None or (now.clock_trusted and time > now.time + timedelta(seconds=_SKEW_SECONDS)):
+            continue
+        age = (now.time - time).total_seconds()
+        if not now.clock_trusted and 0 <= age <= now.uptime and abs(file.arrived - time.timestamp()) < _SKEW_SECONDS:
+            # Stamped by the station's own doubtful clock, so a hub can repair it from the uptime.
+            return now._replace(time=time, uptime=now.uptime - age)
+        return now._replace(time=time, time_source=source, clock_trusted=now.clock_trusted or source == "exif")
+    return now
+
 
 class FolderFeed(Feed):
     def __init__(
-        self,
-        folder: Path,
-        state_dir: Path,
-        is_recorded: Callable[[str], bool],
-        monotonic: Callable[[], float] = time.monotonic,
+        self, folder: Path, state_dir: Path, clock: Clock, recorded: RecordedFiles, note: Callable[[str], None]
     ) -> None:
-        self._folder = folder
-        self._is_recorded = is_recorded
-        self._monotonic = monotonic
-        self._listing = Listing(folder, state_dir, monotonic)
+        """`note` is told of each kind of file that is passed over."""
+        self._folder, self._clock, self._recorded, self._note = folder, clock, recorded, note
+        self._listing = Listing(folder, state_dir, clock)
         # Identities by stamp, so that a restart need not read every photo again. The journal has the last word.
         self._identities = Notes(state_dir / "folder-identities.json", str)
         self._deaths = Notes(state_dir / "folder-attempts.json", int)
@@ -49,19 +82,22 @@ class FolderFeed(Feed):
         self._seen: set[str] = set()
         self._arrivals: deque[_Arrival] = deque()
         self._stalled: deque[_Arrival] = deque()
+        self._others_since: dict[tuple[str, str], float] = {}  # by kind and name
+        self._kinds_noted: set[str] = set()
         self._next_save = 0.0
         self._health = CameraHealth("starting")
 
     def poll(self) -> Capture | None:
         self._note_survival()
         self._look()
-        deadline = self._monotonic() + _POLL_SECONDS
+        uptime = self._clock.uptime
+        deadline = uptime() + _POLL_SECONDS
         for queue in (self._stalled, self._arrivals):
-            while queue and queue[0].due <= self._monotonic() <= deadline:
+            while queue and queue[0].due <= uptime() <= deadline:
                 if capture := self._take(queue.popleft()):
                     return capture
-        if not self._arrivals and self._monotonic() >= self._next_save and self._identities.save():
-            self._next_save = self._monotonic() + _SAVE_SECONDS
+        if not self._arrivals and uptime() >= self._next_save and self._identities.save():
+            self._next_save = uptime() + _SAVE_SECONDS
         return None
 
     def request(self) -> None:
@@ -75,66 +111,120 @@ class FolderFeed(Feed):
 
     def _look(self) -> None:
         try:
-            photos = self._listing.read_if_due()
+            contents = self._listing.read_if_due()
         except OSError as error:
             self._health = CameraHealth("fault", f"cannot read the folder {self._folder}: {error.strerror}")
             return
-        if photos is None:
+        if contents is None:
             return
-        self._health = CameraHealth("ok")
-        due = self._monotonic() + QUIET_SECONDS
-        new = sorted((written, name, stamp) for stamp, (written, name) in photos.items() if stamp not in self._seen)
-        self._arrivals.extend(_Arrival(name, stamp, due) for _, name, stamp in new)
+        self._health = CameraHealth("ok", unreadable=contents.describe_unreadable())
+        self._note_others(contents)
+        due, photos = self._clock.uptime() + QUIET_SECONDS, contents.photos
+        new = sorted((file, stamp) for stamp, file in photos.items() if stamp not in self._seen)
+        self._arrivals.extend(_Arrival(file, stamp, due) for file, stamp in new)
         self._seen = set(photos)
         self._identities.keep_only(self._seen)
 
+    def _note_others(self, contents: Contents) -> None:
+        """Only files that stay: an upload often has another name until it is whole."""
+        now = self._clock.uptime()
+        self._others_since = {other: self._others_since.get(other, now) for other in contents.passed_over.items()}
+        for (kind, name), since in self._others_since.items():
+            is_news = kind not in self._kinds_noted and len(self._kinds_noted) < _MAX_KINDS_NOTED
+            if is_news and now >= since + PATIENCE_SECONDS:
+                self._kinds_noted.add(kind)
+                self._note(f"{kind} are passed over, such as {name}")
+
     def _take(self, arrival: _Arrival) -> Capture | None:
         known = self._identities.get(arrival.stamp)
-        if (known and self._is_recorded(known)) or self._has_changed(arrival):
+        if (known and self._recorded.has(known)) or self._has_changed(arrival):
             return None
-        path = self._folder / arrival.name
         try:
-            with path.open("rb") as file:
-                scene = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+            with (self._folder / arrival.file.name).open("rb") as file:
+                content, cause = hashlib.file_digest(file, "sha256").hexdigest()[:16], None
         except OSError as error:
-            return self._refuse(arrival, _digest(arrival.stamp), f"cannot be read: {error.strerror}")
+            content, cause = _digest(arrival.stamp), f"cannot be read: {error.strerror}"
         if self._has_changed(arrival):
             return None
-        identity = _identity(arrival, scene)
+        identity = arrival.identity(content)
         self._identities.put(arrival.stamp, identity)
-        return None if self._is_recorded(identity) else self._read(arrival, scene)
+        if self._recorded.has(identity):
+            return None
+        earlier = self._recorded.with_content(content)
+        same = next((one for one, row in earlier.items() if self._is_same_file(arrival, identity, one, row)), None)
+        if same:
+            self._identities.put(arrival.stamp, same)
+            return None
+        capture = self._refuse(arrival, content, cause) if cause else self._read(arrival, content)
+        if capture and capture.taken and (first := next(iter(earlier.values()), None)):
+            capture = replace(capture, taken=self._date_copy(capture.taken, first))
+        return capture
 
-    def _read(self, arrival: _Arrival, scene: str) -> Capture | None:
-        identity = _identity(arrival, scene)
+    def _is_same_file(self, arrival: _Arrival, identity: str, recorded: str, row: Observation) -> bool:
+        """Whether a recorded file with this content is this one: under the same name, or moved."""
+        if recorded[:16] == identity[:16]:
+            return True
+        if not identity[16:].startswith(recorded[16:]):  # moving keeps a file's time, which 0.1.0 did not record
+            return False
+        try:
+            return (self._folder / row.source).stat().st_size != (self._folder / arrival.file.name).stat().st_size
+        except OSError:
+            return True
+
+    def _date_copy(self, own: CaptureTime, first: Observation) -> CaptureTime:
+        """Copying gives a file a new time, but the photo is no newer for it."""
+        if own.time <= first.time or own.time_source == "exif":
+            return own
+        if first.time_source == "clock" and first.boot == self._clock.boot:
+            return CaptureTime(first.time, "clock", first.clock_trusted, first.uptime)
+        return own._replace(time=first.time, time_source="file", clock_trusted=first.clock_trusted)
+
+    def _read(self, arrival: _Arrival, content: str) -> Capture | None:
+        identity, path = arrival.identity(content), self._folder / arrival.file.name
         deaths = self._deaths.get(identity) or 0
         self._in_hand = identity
         if deaths >= MAX_DEATHS:
-            return _error(arrival, scene, f"passed over: the station stopped {deaths} times while working on it")
+            cause = f"passed over: the station stopped {deaths} times while working on it"
+            return self._capture(arrival, content, error=cause)
         # Counted beforehand and struck off at the next poll, since a process that is killed writes nothing.
         self._deaths.put(identity, deaths + 1)
         self._deaths.save()
         try:
-            bgr = read_within_memory(self._folder / arrival.name)
+            bgr = read_within_memory(path)
         except PhotoError as error:
             self._note_survival()
-            return self._refuse(arrival, scene, str(error))
+            return self._refuse(arrival, content, str(error))
+        exif = time_taken(path)
         if self._has_changed(arrival):
             self._note_survival()
             return None
-        return Capture(bgr, _printable(arrival.name), scene, "file", identity=identity)
+        return self._capture(arrival, content, bgr, exif)
 
-    def _refuse(self, arrival: _Arrival, scene: str, cause: str) -> Capture | None:
-        if self._has_changed(arrival) or self._is_recorded(_identity(arrival, scene)):
+    def _refuse(self, arrival: _Arrival, content: str, cause: str) -> Capture | None:
+        if self._has_changed(arrival):
             return None
         if arrival.failed:
-            return _error(arrival, scene, cause)
-        self._stalled.append(_Arrival(arrival.name, arrival.stamp, self._monotonic() + PATIENCE_SECONDS, failed=True))
+            return self._capture(arrival, content, error=cause)
+        self._stalled.append(replace(arrival, due=self._clock.uptime() + PATIENCE_SECONDS, failed=True))
         return None
 
+    def _capture(
+        self,
+        arrival: _Arrival,
+        content: str,
+        bgr: Image | None = None,
+        exif: datetime | None = None,
+        error: str | None = None,
+    ) -> Capture:
+        taken = date_file(exif, arrival.file, CaptureTime.now(self._clock))
+        name = os.fsencode(arrival.file.name).decode(errors="replace")  # only UTF-8 can be stored and published
+        return Capture(bgr, name, content, "file", error=error, identity=arrival.identity(content), taken=taken)
+
     def _has_changed(self, arrival: _Arrival) -> bool:
-        """If so, the next listing brings the file back as a new arrival."""
+        """If so, and it is still a photo to take, the next listing brings the file back as a new arrival."""
         try:
-            if stamp_of(arrival.name, (self._folder / arrival.name).stat()) == arrival.stamp:
+            stamp = stamp_of(arrival.file.name, (self._folder / arrival.file.name).stat())
+            if stamp == arrival.stamp and stamp in self._seen:
                 return False
         except OSError:
             pass
@@ -149,18 +239,5 @@ class FolderFeed(Feed):
             self._in_hand = None
 
 
-def _error(arrival: _Arrival, scene: str, cause: str) -> Capture:
-    return Capture(None, _printable(arrival.name), scene, "file", error=cause, identity=_identity(arrival, scene))
-
-
-def _identity(arrival: _Arrival, scene: str) -> str:
-    return _digest(arrival.name) + scene
-
-
 def _digest(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
-
-
-def _printable(name: str) -> str:
-    """A name that is not UTF-8 could be neither stored nor published."""
-    return os.fsencode(name).decode(errors="replace")

@@ -7,17 +7,38 @@ import hashlib
 import heapq
 import os
 import time
-from collections.abc import Callable
+from collections import deque
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from leafwatch.imaging.photos import is_clutter, is_photo_name
+from leafwatch.core.clock import Clock
+from leafwatch.imaging.photos import OVERLAY_ENDING, is_clutter, is_photo_name, is_raw_name
 
 _IDLE_SHARE = 0.004  # of a core, for listings that only a file overwritten in place needs
 _BUSY_SHARE = 0.2
 _MIN_IDLE_SECONDS = 2.0
 _WATCHED_FOLDERS = 16
 
-Photos = dict[str, tuple[int, str]]  # by stamp: when it was written, and its path within the folder
+
+class File(NamedTuple):
+    written: float  # its modification time, which moving keeps
+    name: str
+    arrived: float  # its change time, which the computer that holds it sets
+
+
+@dataclass
+class Contents:
+    """What is in a folder and below it, but for hidden files. Names are paths within the folder."""
+
+    photos: dict[str, File] = field(default_factory=dict)  # by stamp
+    unreadable: dict[str, str] = field(default_factory=dict)  # folders and links, each with the cause
+    passed_over: dict[str, str] = field(default_factory=dict)  # each kind of other file, in words, with one's name
+    folders: dict[Path, int] = field(default_factory=dict)  # each with when it was last changed
+
+    def describe_unreadable(self) -> str | None:
+        causes = [f"{name} ({cause})" for name, cause in sorted(self.unreadable.items())]
+        return f"cannot read {', '.join(causes)} in the camera's folder" if causes else None
 
 
 def stamp_of(name: str, status: os.stat_result) -> str:
@@ -26,30 +47,57 @@ def stamp_of(name: str, status: os.stat_result) -> str:
     return hashlib.blake2b(facts, digest_size=10).hexdigest()
 
 
+def list_folder(folder: Path, state_dir: Path) -> Contents:
+    """Links are followed, into each folder once. Raises `OSError` only if `folder` itself cannot be read."""
+    root, state_dir, contents = folder.resolve(), state_dir.resolve(), Contents()
+    # The station must not diagnose its own evidence, nor climb out of the folder by a link that loops.
+    barred = {state_dir, state_dir / "evidence", *root.parents} - {root}
+    pending = deque([(root, "")])
+    while pending:
+        current, prefix = pending.pop()
+        if current in barred or current in contents.folders:
+            continue
+        try:
+            contents.folders[current] = current.stat().st_mtime_ns
+            below = _scan(current, prefix, contents)
+        except OSError as error:
+            if current == root:
+                raise
+            if not isinstance(error, FileNotFoundError):  # gone since it was listed
+                contents.unreadable[prefix] = str(error.strerror).lower()
+            continue
+        for entry in below:
+            if entry.is_symlink():  # last, so that a photo goes by its own name where it has one
+                pending.appendleft((Path(entry).resolve(), f"{prefix}{entry.name}/"))
+            else:
+                pending.append((Path(entry), f"{prefix}{entry.name}/"))
+    return contents
+
+
 class Listing:
-    def __init__(self, folder: Path, state_dir: Path, monotonic: Callable[[], float]) -> None:
-        self._folder = folder
-        # If the state is kept inside the folder, the station must not diagnose its own evidence photos.
-        self._own = state_dir.resolve() / "evidence"
-        self._monotonic = monotonic
+    def __init__(self, folder: Path, state_dir: Path, clock: Clock) -> None:
+        self._folder, self._state_dir, self._clock = folder, state_dir, clock
         self._watched: dict[Path, int] = {}
         self._earliest = self._latest = float("-inf")
 
     def hurry(self) -> None:
         self._latest = float("-inf")
 
-    def read_if_due(self) -> Photos | None:
-        now = self._monotonic()
+    def read_if_due(self) -> Contents | None:
+        now = self._clock.uptime()
         if now < self._earliest or (now < self._latest and not self._has_news()):
             return None
         self._watched = {}
         self._latest = now + _MIN_IDLE_SECONDS
         began = time.thread_time()
-        photos = self._read()
+        contents = list_folder(self._folder, self._state_dir)
         cost = time.thread_time() - began
         self._earliest = now + cost / _BUSY_SHARE
         self._latest += cost / _IDLE_SHARE
-        return photos
+        changed = contents.folders
+        newest = heapq.nlargest(_WATCHED_FOLDERS, changed, key=changed.__getitem__)
+        self._watched = {folder: changed[folder] for folder in (next(iter(changed)), *newest)}
+        return contents
 
     def _has_news(self) -> bool:
         try:
@@ -57,39 +105,34 @@ class Listing:
         except OSError:
             return True
 
-    def _read(self) -> Photos:
-        root = self._folder.resolve()
-        photos: Photos = {}
-        changed: dict[Path, int] = {}
-        pending = [(root, "")]
-        while pending:
-            folder, prefix = pending.pop()
-            try:
-                changed[folder] = folder.stat().st_mtime_ns
-                below = _scan(folder, prefix, photos)
-            except OSError:
-                if folder == root:
-                    raise
-                continue  # such as lost+found
-            pending += [(folder / name, f"{prefix}{name}/") for name in below if folder / name != self._own]
-        newest = heapq.nlargest(_WATCHED_FOLDERS, changed, key=changed.__getitem__)
-        self._watched = {folder: changed[folder] for folder in (root, *newest)}
-        return photos
 
-
-def _scan(folder: Path, prefix: str, photos: Photos) -> list[str]:
-    """Add the folder's photos, and give the names of its sub-folders."""
+def _scan(folder: Path, prefix: str, contents: Contents) -> list[os.DirEntry[str]]:
+    """Add the folder's files, and give its sub-folders."""
+    with os.scandir(folder) as listed:
+        entries = sorted((entry for entry in listed if not is_clutter(entry.name)), key=lambda entry: entry.name)
+    photos = {entry.name for entry in entries if is_photo_name(entry.name)}
+    raw = set(filter(is_raw_name, photos))
+    developed = {name.rpartition(".")[0] for name in photos - raw}
     below = []
-    with os.scandir(folder) as entries:
-        for entry in entries:
-            if entry.is_dir(follow_symlinks=False):
-                if not is_clutter(entry.name):
-                    below.append(entry.name)
-            elif is_photo_name(entry.name):
-                try:
-                    if entry.is_file():
-                        status = entry.stat()
-                        photos[stamp_of(prefix + entry.name, status)] = (status.st_mtime_ns, prefix + entry.name)
-                except OSError:
-                    continue  # gone since it was listed
+    for entry in entries:
+        name, (stem, dot, suffix) = prefix + entry.name, entry.name.rpartition(".")
+        try:
+            status = entry.stat()
+        except OSError as error:
+            if not isinstance(error, FileNotFoundError):
+                contents.unreadable[name] = str(error.strerror).lower()
+            elif entry.is_symlink():
+                contents.unreadable[name] = "a link that leads nowhere"
+            continue
+        if entry.is_dir():
+            below.append(entry)
+        elif entry.name in raw and stem in developed:
+            contents.passed_over.setdefault("raw files beside a photo of the same name", name)
+        elif entry.name in photos and entry.is_file():
+            contents.photos[stamp_of(name, status)] = File(status.st_mtime, name, status.st_ctime)
+        elif entry.name in photos:
+            contents.unreadable[name] = "not an ordinary file"
+        else:
+            ending = OVERLAY_ENDING if name.endswith(OVERLAY_ENDING) else f".{suffix.lower()}"
+            contents.passed_over.setdefault(f"files that end in {ending}" if dot else "files with no ending", name)
     return below

@@ -75,7 +75,9 @@ class Uplink:
 
     def announce(self, observation: Observation) -> None:
         """Called when the journal has it."""
-        self._latest = observation
+        # An old photo from a folder is not the present.
+        if observation.time_source == "clock" or not self._latest or observation.time >= self._latest.time:
+            self._latest = observation
         if observation.has_photo and self._settings.evidence.thumbnails:
             self._pictures.offer((observation.stream, observation.seq))
         self.wake()
