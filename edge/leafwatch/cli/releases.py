@@ -28,6 +28,8 @@ def roll_out(
     canaries: int = 0,
 ) -> None:
     from leafwatch.cli.terminal import say
+    from leafwatch.core.clock import HostClock
+    from leafwatch.protocol.client import connector
     from leafwatch.protocol.keys import read_private_key
     from leafwatch.protocol.topics import STATION_RULE, is_station_id
     from leafwatch.releasing.fleet import Fleet
@@ -38,7 +40,7 @@ def roll_out(
     if wrong := [station for station in to or () if not is_station_id(station)]:
         raise LeafwatchError(f"{wrong[0]!r}: {STATION_RULE}")
     private_key = read_private_key(key)
-    with Fleet(broker) as fleet:
+    with Fleet(HostClock(), connector(broker)) as fleet:
         stations = list(dict.fromkeys(to or sorted(fleet.statuses)))
         if not stations:
             raise LeafwatchError("the broker knows no station; name one with --to")

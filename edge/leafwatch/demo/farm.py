@@ -14,7 +14,7 @@ import numpy as np
 from leafwatch.demo import history
 from leafwatch.demo.broker import start_broker
 from leafwatch.hub.scouting import add_model
-from leafwatch.hub.service import Hub
+from leafwatch.hub.service import build_hub
 from leafwatch.hub.store.database import Database
 from leafwatch.hub.store.settings import set_block
 from leafwatch.hub.web.login import Logins
@@ -24,9 +24,8 @@ from leafwatch.protocol import topics
 from leafwatch.protocol.client import Client
 from leafwatch.protocol.events import Received
 from leafwatch.protocol.observation import Observation
-from leafwatch.station.loop import Station
+from leafwatch.station.loop import build_station
 from leafwatch.station.settings import StationSettings
-from leafwatch.station.system_clock import SystemClock
 from leafwatch.training.labelled import Example
 from leafwatch.training.measuring import MIN_PHOTOS
 
@@ -66,7 +65,7 @@ class DemoFarm:
             subscriber = parts.enter_context(Client(self.broker, subscriptions=[topics.topic("+", topics.OBSERVATION)]))
             subscriber.wait_online()
             database = parts.enter_context(closing(Database(self._folder / "hub").open()))
-            hub, token = Hub(database, self.broker), secrets.token_urlsafe(16)
+            hub, token = build_hub(database, self.broker), secrets.token_urlsafe(16)
             server = Server(hub, Logins(database, secrets.token_hex(16), token), "127.0.0.1", self._port)
             self.login_link = f"{server.address}/login?token={token}"
             with database.write() as connection:
@@ -84,13 +83,13 @@ class DemoFarm:
                     _thread(lambda: history.write_history(hub, model, self._stopping), self._stopping.set)
                 )
             for name, camera in cameras.items():
-                station = Station(self._settings(name, camera), SystemClock(vouched_for=True))
+                station = build_station(self._settings(name, camera))
                 parts.enter_context(_thread(station.run, station.stop))
             yield subscriber
 
     def _settings(self, name: str, camera: object) -> StationSettings:
         tables = {
-            "station": {"id": name, "state_dir": name, "model": str(self._model_file)},
+            "station": {"id": name, "state_dir": name, "model": str(self._model_file), "trust_clock": True},
             "camera": camera,
             "mqtt": self.broker,
             "trigger": {"settle_seconds": 1},

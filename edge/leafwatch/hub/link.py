@@ -1,13 +1,13 @@
 """The hub's side of the broker. A message is acknowledged only when it has been committed."""
 
 import logging
-import time
 from collections import deque
 from collections.abc import Sequence
 from threading import Event
 
 from sqlalchemy.exc import InterfaceError, OperationalError
 
+from leafwatch.core.clock import Clock
 from leafwatch.hub import inbox
 from leafwatch.hub.days import DAY
 from leafwatch.hub.receipts import Receipts
@@ -15,10 +15,9 @@ from leafwatch.hub.store.database import Database, ObservationKey
 from leafwatch.hub.store.photos import photos_to_ask_for
 from leafwatch.hub.store.stations import count_drop
 from leafwatch.protocol import topics
-from leafwatch.protocol.broker import BrokerSettings
-from leafwatch.protocol.client import Client
 from leafwatch.protocol.events import Connected, Disconnected, Received
 from leafwatch.protocol.requests import Command
+from leafwatch.protocol.transport import Connector
 
 _BATCH = 1000
 _GATHER_SECONDS = 0.1  # in a flood, a fuller batch shares one commit
@@ -30,63 +29,66 @@ _log = logging.getLogger(__name__)
 class Link:
     """`run` has a thread of its own. The other methods and the attributes are safe from any."""
 
-    def __init__(self, database: Database, broker: BrokerSettings, hub_id: str) -> None:
-        self._database = database
-        self._client = Client(
-            broker,
+    def __init__(self, database: Database, clock: Clock, connect: Connector, hub_id: str) -> None:
+        self._database, self._clock = database, clock
+        self.transport = connect(
             f"leafwatch-hub-{hub_id}",
             subscriptions=[topics.topic(topics.ANY_STATION, channel) for channel in inbox.CHANNELS],
             keep_seconds=30 * DAY,
             manual_ack=True,
             receive_window=_BATCH,
         )
-        self._address = broker.address
+        self._unstored: list[Received] = []
+        self._deaf: str | None = None  # why no station can be heard
         self._receipts = Receipts()
         self._orders: deque[tuple[str, Command]] = deque(maxlen=1000)
         self._asked: dict[ObservationKey, float] = {}
         self._next_ask = 0.0
         self.connected_since: float | None = None
-        self.trouble: str | None = f"The hub is connecting to {self._address}."
+        self.trouble: str | None = f"The hub is connecting to {self.transport.address}."
         self.has_news = Event()
 
     def order(self, station: str, command: Command) -> None:
         self._orders.append((station, command))
-        self._client.wake()
+        self.transport.wake()
 
     def ask_for_thumbnail(self, key: ObservationKey) -> None:
-        now = time.monotonic()
+        now = self._clock.uptime()
         self._asked = {one: when for one, when in self._asked.copy().items() if now < when + _THUMBNAIL_RETRY_SECONDS}
         if key not in self._asked and topics.is_station_id(key.station):
             self._asked[key] = now
             self.order(key.station, Command(command="thumbnail", stream=key.stream, seq=key.seq))
 
     def run(self, stopping: Event) -> None:
-        with self._client:
+        with self.transport:
             while not stopping.is_set():
-                messages = self._gather()
-                while not stopping.is_set():
-                    try:
-                        self._store(messages)
-                        messages = []
-                        self._speak()
-                        break
-                    except (OperationalError, InterfaceError) as error:
-                        self._note_trouble(f"The hub cannot write to its database: {error.orig}")
-                        stopping.wait(1)
+                try:
+                    self.turn(0.25)
+                except (OperationalError, InterfaceError) as error:
+                    self._note_trouble(f"The hub cannot write to its database: {error.orig}")
+                    self._clock.sleep(1, stopping)
 
-    def _gather(self) -> list[Received]:
-        events = self._client.poll(0.25)
-        deadline = time.monotonic() + _GATHER_SECONDS
-        while 1 < len(events) < _BATCH and time.monotonic() < deadline:
-            time.sleep(_GATHER_SECONDS / 5)
-            events += self._client.poll(0)
+    def turn(self, timeout: float) -> None:
+        """Within `with transport`. A batch that the database could not take is tried again first."""
+        self._unstored = self._unstored or self._gather(timeout)
+        self._store(self._unstored)
+        self._unstored = []
+        self._speak()
+
+    def _gather(self, timeout: float) -> list[Received]:
+        events = self.transport.poll(timeout)
+        deadline = self._clock.uptime() + _GATHER_SECONDS
+        while timeout and 1 < len(events) < _BATCH and self._clock.uptime() < deadline:
+            self._clock.sleep(_GATHER_SECONDS / 5)
+            events += self.transport.poll(0)
         for event in events:
             if isinstance(event, Connected):
-                self.connected_since, self.trouble = time.time(), None
+                self.connected_since, self._deaf = self._clock.timestamp(), self._explain_refusal(event.refused)
+                self._note_trouble(self._deaf)
                 self._receipts.reconnected()
             elif isinstance(event, Disconnected):
                 self.connected_since = None
-                self._note_trouble(f"The hub cannot reach the broker at {self._address}: {event.reason}.")
+                self._note_trouble(f"The hub cannot reach the broker at {self.transport.address}: {event.reason}.")
         return [event for event in events if isinstance(event, Received)]
 
     def _store(self, messages: Sequence[Received]) -> None:
@@ -94,7 +96,7 @@ class Link:
             return
         try:
             with self._database.write() as connection:
-                committed = inbox.commit(connection, messages, time.time())
+                committed = inbox.commit(connection, messages, self._clock.timestamp())
         except (OperationalError, InterfaceError):
             raise
         except Exception as error:
@@ -103,9 +105,9 @@ class Link:
         for message in messages:
             message.acknowledge()
         for station, receipt in committed.clashes:  # if one is lost, the next clash makes another
-            self._client.publish(topics.topic(station, topics.RECEIPT), receipt.encode())
+            self.transport.publish(topics.topic(station, topics.RECEIPT), receipt.encode())
         for (station, stream), held in committed.held.items():
-            self._receipts.note_held(station, stream, held, time.monotonic())
+            self._receipts.note_held(station, stream, held, self._clock.uptime())
         for status, held in committed.statuses:
             confirmed = bool(status.health and status.health.unconfirmed is not None)
             stream = status.stream or ""
@@ -113,7 +115,7 @@ class Link:
                 status.station, stream, held, status.sent, online=status.online, confirmed=confirmed
             )
         if self.connected_since:
-            self.trouble = None
+            self.trouble = self._deaf
         self.has_news.set()
 
     def _store_apart(self, messages: Sequence[Received], error: Exception) -> None:
@@ -128,25 +130,31 @@ class Link:
                 inbox.sender_of(messages[0]),
                 1,
                 f"it cannot be stored ({type(error).__name__})",
-                time.time(),
+                self._clock.timestamp(),
             )
         messages[0].acknowledge()
 
     def _speak(self) -> None:
-        if not self._client.online:
+        if not self.transport.online:
             return
-        for station, receipt in self._receipts.due(time.monotonic()):
-            self._client.publish(topics.topic(station, topics.RECEIPT), receipt.encode())
-        if time.monotonic() > self._next_ask:
-            self._next_ask = time.monotonic() + _ASK_SECONDS
+        for station, receipt in self._receipts.due(self._clock.uptime()):
+            self.transport.publish(topics.topic(station, topics.RECEIPT), receipt.encode())
+        if self._clock.uptime() > self._next_ask:
+            self._next_ask = self._clock.uptime() + _ASK_SECONDS
             with self._database.write() as connection:
-                keys = photos_to_ask_for(connection, time.time())
+                keys = photos_to_ask_for(connection, self._clock.timestamp())
             self._orders.extend((key.station, Command(command="photo", stream=key.stream, seq=key.seq)) for key in keys)
         while self._orders:
             station, command = self._orders.popleft()
-            self._client.publish(topics.topic(station, topics.COMMAND), command.encode())
+            self.transport.publish(topics.topic(station, topics.COMMAND), command.encode())
 
-    def _note_trouble(self, trouble: str) -> None:
-        if trouble != self.trouble:
+    def _explain_refusal(self, refused: Sequence[str]) -> str | None:
+        if not refused:
+            return None
+        cause = "check its access rules" if self.transport.limits.wildcards else "it allows no wildcards"
+        return f"The broker does not let the hub subscribe to {', '.join(refused)}: {cause}."
+
+    def _note_trouble(self, trouble: str | None) -> None:
+        if trouble and trouble != self.trouble:
             _log.warning("%s", trouble)
         self.trouble = trouble

@@ -1,21 +1,20 @@
 """A copy of the retained releases, put back when the broker has lost them. Stations check them; the hub need not."""
 
 import logging
-import time
 from collections.abc import Iterator
 from threading import Event
 
 from sqlalchemy import Connection, select
 from sqlalchemy.exc import DBAPIError
 
+from leafwatch.core.clock import Clock
 from leafwatch.core.errors import LeafwatchError
 from leafwatch.hub.store.database import Database, upsert
 from leafwatch.hub.store.tables import retained
 from leafwatch.protocol import topics
-from leafwatch.protocol.broker import BrokerSettings
-from leafwatch.protocol.client import Client
 from leafwatch.protocol.events import Connected, Received
 from leafwatch.protocol.release import CHUNK_BYTES, ModelFile, Release, read_unverified
+from leafwatch.protocol.transport import Connector
 
 _RELEASES = topics.topic(topics.ANY_STATION, topics.RELEASE)
 _QUIET_SECONDS = 2  # after which the broker has replayed all that it has
@@ -23,28 +22,28 @@ _log = logging.getLogger(__name__)
 
 
 class Mirror:
-    def __init__(self, database: Database, broker: BrokerSettings) -> None:
-        self._database = database
-        self._client = Client(broker, subscriptions=[_RELEASES])
+    def __init__(self, database: Database, clock: Clock, connect: Connector) -> None:
+        self._database, self._clock = database, clock
+        self.transport = connect(subscriptions=[_RELEASES])
         self._on_broker: set[str] = set()  # topics that it has shown to be up to date since connecting
         self._check_at: float | None = None
 
     def run(self, stopping: Event) -> None:
-        with self._client:
+        with self.transport:
             while not stopping.is_set():
                 try:
-                    self._turn()
+                    self.turn(0.5)
                 except (DBAPIError, LeafwatchError) as error:
                     _log.debug("Releases cannot be mirrored: %s", error)
-                    self._client.reconnect("starting the mirror again")
-                    stopping.wait(5)
+                    self.transport.reconnect("starting the mirror again")
+                    self._clock.sleep(5, stopping)
 
-    def _turn(self) -> None:
-        events = self._client.poll(0.5)
+    def turn(self, timeout: float) -> None:
+        events = self.transport.poll(timeout)
         if any(isinstance(event, Connected) for event in events):
             self._on_broker.clear()
         elif not any(isinstance(event, Received) for event in events):
-            if self._check_at and time.monotonic() > self._check_at and self._client.online:
+            if self._check_at and self._clock.uptime() > self._check_at and self.transport.online:
                 self._check_at = None
                 self._restore()
             return
@@ -56,8 +55,8 @@ class Mirror:
             wanted = [topics.chunk_topic(file.sha256, "%") for file in files]
             unused = [~retained.c.topic.like(pattern) for pattern in wanted]
             connection.execute(retained.delete().where(retained.c.topic.startswith(topics.MODELS_ROOT), *unused))
-        self._client.follow({topics.chunk_topic(file.sha256, "+") for file in files})
-        self._check_at = time.monotonic() + _QUIET_SECONDS
+        self.transport.follow({topics.chunk_topic(file.sha256, "+") for file in files})
+        self._check_at = self._clock.uptime() + _QUIET_SECONDS
 
     def _keep(self, connection: Connection, message: Received) -> None:
         stored = connection.scalar(select(retained.c.payload).where(retained.c.topic == message.topic))
@@ -81,7 +80,7 @@ class Mirror:
         for name in sorted(lost, key=lambda name: not name.startswith(topics.MODELS_ROOT)):
             with self._database.read() as connection:
                 payload = connection.execute(select(retained.c.payload).where(retained.c.topic == name)).scalar_one()
-            self._client.deliver(name, payload, retain=True)
+            self.transport.deliver(name, payload, retain=True)
             self._on_broker.add(name)
         if lost:
             _log.info("Put %d retained messages of releases back on the broker", len(lost))

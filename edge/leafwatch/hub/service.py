@@ -1,13 +1,13 @@
 """The hub's background work: listening to stations, mirroring releases and raising alerts."""
 
 import logging
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event, Thread
 
 from sqlalchemy.exc import DBAPIError
 
+from leafwatch.core.clock import Clock, HostClock
 from leafwatch.hub.alerts import update_alerts
 from leafwatch.hub.days import HOUR
 from leafwatch.hub.link import Link
@@ -17,6 +17,8 @@ from leafwatch.hub.store.database import Database
 from leafwatch.hub.store.photos import prune_thumbnails
 from leafwatch.hub.store.settings import hub_id
 from leafwatch.protocol.broker import BrokerSettings
+from leafwatch.protocol.client import connector
+from leafwatch.protocol.transport import Connector
 
 _TURN_SECONDS = 2
 _QUIET_TURN_SECONDS = 30
@@ -24,13 +26,18 @@ _SETTLING_SECONDS = 120  # for stations to be heard after the hub or the broker 
 _log = logging.getLogger(__name__)
 
 
+def build_hub(database: Database, broker: BrokerSettings) -> "Hub":
+    """A hub on this computer's clock, and on that broker."""
+    return Hub(database, HostClock(), connector(broker))
+
+
 class Hub:
-    def __init__(self, database: Database, broker: BrokerSettings) -> None:
-        self.database = database
+    def __init__(self, database: Database, clock: Clock, connect: Connector) -> None:
+        self.database, self.clock = database, clock
         with database.write() as connection:
-            self.link = Link(database, broker, hub_id(connection))
-        self._mirror = Mirror(database, broker)
-        self._connected_at = time.time()
+            self.link = Link(database, clock, connect, hub_id(connection))
+        self._mirror = Mirror(database, clock, connect)
+        self._connected_at = self.clock.timestamp()
 
     @contextmanager
     def running(self, on_failure: Callable[[], None]) -> Iterator[None]:
@@ -59,25 +66,28 @@ class Hub:
     def _watch(self, stopping: Event) -> None:
         checked = pruned = float("-inf")
         rest = float(_TURN_SECONDS)
-        while not stopping.wait(rest):
-            began = time.monotonic()
+        while True:
+            self.clock.sleep(rest, stopping)
+            if stopping.is_set():
+                return
+            began = self.clock.uptime()
             try:
                 if self.link.has_news.is_set() or began > checked + _QUIET_TURN_SECONDS:
                     self.link.has_news.clear()
                     checked = began
                     with self.database.write() as connection:
-                        update_alerts(connection, time.time(), listening=self._can_tell_silence())
+                        update_alerts(connection, self.clock.timestamp(), listening=self._can_tell_silence())
                         if began > pruned + HOUR:
                             pruned = began
                             prune_thumbnails(connection)
-                    rest = max(_TURN_SECONDS, 20 * (time.monotonic() - began))  # a large fleet is checked less often
-                send_due_notices(self.database, time.time())
+                    rest = max(_TURN_SECONDS, 20 * (self.clock.uptime() - began))  # a large fleet is checked less often
+                send_due_notices(self.database, self.clock.timestamp())
             except DBAPIError as error:
                 _log.warning("Alerts cannot be checked: %s", error.orig)
 
     def _can_tell_silence(self) -> bool:
         """Not just after connecting. With the broker gone for long, though, every station is silent indeed."""
         if since := self.link.connected_since:
-            self._connected_at = time.time()
-            return time.time() > since + _SETTLING_SECONDS
-        return time.time() > self._connected_at + HOUR
+            self._connected_at = self.clock.timestamp()
+            return self.clock.timestamp() > since + _SETTLING_SECONDS
+        return self.clock.timestamp() > self._connected_at + HOUR

@@ -107,6 +107,8 @@ class BrokerSettings(Section):
             context = ssl.create_default_context(cafile=self.ca_file)
         except OSError as error:
             raise SettingsError(f"certificate authority {self.ca_file}: {error.strerror}") from None
+        # Python 3.13 adds checks of form that fail an authority made by Mosquitto's own recipe, which has no key usage.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if self.cert_file:
             try:
                 context.load_cert_chain(self.cert_file, self.key_file, password="")

@@ -1,62 +1,48 @@
-"""The one MQTT client. It keeps itself connected, and everything that happens comes out of `poll`."""
+"""The transport over MQTT."""
 
 import queue
 import random
 import secrets
 import threading
-import time
-from collections.abc import Sequence, Set
+from collections.abc import Set
 from contextlib import suppress
-from typing import Self
+from functools import partial
+from typing import Self, Unpack
 
-from leafwatch.core.errors import LeafwatchError
+from leafwatch.core.clock import HostClock
 from leafwatch.protocol.broker import BrokerSettings
-from leafwatch.protocol.connection import Connection, Outgoing, Session
-from leafwatch.protocol.events import Connected, Disconnected, Event, Published, Received, Ticket
-from leafwatch.protocol.message import MAX_PAYLOAD_BYTES, MessageError
+from leafwatch.protocol.connection import Connection, Session, explain_failure
+from leafwatch.protocol.events import Connected, Disconnected, Event, Received, Ticket
+from leafwatch.protocol.transport import BrokerError, Connector, Limits, Outgoing, SessionOptions, Transport
 
-__all__ = ["BrokerError", "Client", "Outgoing"]
+__all__ = ["BrokerError", "Client", "Outgoing", "connector"]
 
 _RETRY_SECONDS = (0.25, 30.0)
 _STABLE_SECONDS = 10  # a connection that ends sooner does not reset the back-off
 _MAX_WAITING_EVENTS = 5000
 
 
-class BrokerError(LeafwatchError):
-    """The broker cannot be reached, or refused a message."""
+def connector(settings: BrokerSettings) -> Connector:
+    return partial(Client, settings)
 
 
-class Client:
-    """All messages go at QoS 1. One thread polls and publishes; `wake` and `online` are safe from any.
-
-    With `keep_seconds`, the broker holds the session and queues its messages that long. With `manual_ack`, call each
-    message's `acknowledge()`, in order; at most `receive_window` arrive unacknowledged.
-    """
+class Client(Transport):
+    """All messages go at QoS 1, unless the broker allows only 0."""
 
     def __init__(
-        self,
-        settings: BrokerSettings,
-        client_id: str | None = None,
-        *,
-        subscriptions: Sequence[str] = (),
-        will: Outgoing | None = None,
-        keep_seconds: int = 0,
-        manual_ack: bool = False,
-        receive_window: int = 20,
+        self, settings: BrokerSettings, client_id: str | None = None, **options: Unpack[SessionOptions]
     ) -> None:
-        self.will = will  # a change applies from the next connection
+        super().__init__(settings.address, HostClock(), options)
         self._session = Session(
             settings=settings,
             client_id=client_id or f"leafwatch-{secrets.token_hex(6)}",
             credentials=settings.credentials(),
             tls=settings.tls_context() if settings.tls else None,
-            subscriptions=subscriptions,
-            keep_seconds=keep_seconds,
-            receive_window=receive_window,
+            subscriptions=options.get("subscriptions", ()),
+            keep_seconds=options.get("keep_seconds", 0),
+            receive_window=options.get("receive_window", 20),
         )
-        self._manual_ack = manual_ack
         self._events: queue.SimpleQueue[tuple[Connection, Event] | None] = queue.SimpleQueue()
-        self._put_aside: list[Event] = []
         self._latest: Connection | None = None  # as the connecting thread sees it
         self._current: Connection | None = None  # as `poll` has reported it
         self._closing = threading.Event()
@@ -67,7 +53,6 @@ class Client:
         return self
 
     def __exit__(self, *_: object) -> None:
-        """Disconnect cleanly, which cancels the will."""
         self._closing.set()
         if connection := self._latest:
             connection.disconnect()
@@ -78,68 +63,26 @@ class Client:
 
     @property
     def online(self) -> bool:
-        """True from the `Connected` that `poll` returned until its `Disconnected`."""
         return self._current is not None
 
-    def room(self, topic: str) -> int:
-        """The largest payload that this broker takes."""
-        connection = self._current
-        return min(MAX_PAYLOAD_BYTES, connection.room - len(topic.encode())) if connection else MAX_PAYLOAD_BYTES
-
-    def publish(self, topic: str, payload: bytes, retain: bool = False) -> Ticket | None:
-        """A `Published` with this ticket follows, or a `Disconnected`. Offline, nothing is kept and None returned."""
-        if len(payload) > self.room(topic):
-            raise MessageError(f"oversized: {len(payload)} bytes for {topic}, where the limit is {self.room(topic)}")
-        if connection := self._current:
-            return connection.number, connection.publish(topic, payload, qos=1, retain=retain).mid
-        return None
-
     def follow(self, topics: Set[str]) -> None:
-        """Be subscribed to just these, besides the fixed subscriptions. Call it again after each `Connected`."""
         if connection := self._current:
             connection.follow(topics)
-
-    def poll(self, timeout: float) -> list[Event]:
-        """All that has happened, in order. Waits until there is something, or for `wake`."""
-        events, self._put_aside = self._put_aside, []
-        return events or self._take(timeout)
 
     def wake(self) -> None:
         self._events.put(None)
 
     def reconnect(self, reason: str) -> None:
-        """Drop a connection that makes no progress."""
         if connection := self._current:
             connection.sever(reason)
 
-    def wait_online(self, timeout: float = 30) -> None:
-        """For short-lived commands: raise `BrokerError` if the next attempt to connect fails."""
-        if not self.online:
-            self._await(None, timeout)
+    def _send(self, message: Outgoing) -> Ticket | None:
+        if connection := self._current:
+            sent = connection.publish(message.topic, message.payload, connection.limits.qos, message.retain)
+            return connection.number, sent.mid
+        return None
 
-    def deliver(self, topic: str, payload: bytes, retain: bool = False, timeout: float = 60) -> None:
-        """Publish, and raise `BrokerError` unless the broker takes it. Other events are kept for `poll`."""
-        self.wait_online(timeout)
-        answer = self._await(self.publish(topic, payload, retain), timeout)
-        if isinstance(answer, Published) and answer.refusal:
-            raise BrokerError(f"the broker refused a message to {topic}: {answer.refusal}")
-
-    def _await(self, ticket: Ticket | None, timeout: float) -> Event:
-        address, deadline = self._session.settings.address, time.monotonic() + timeout
-        while (left := deadline - time.monotonic()) > 0:
-            events = self._take(left)
-            answers = [event for event in events if isinstance(event, Published) and event.ticket == ticket]
-            self._put_aside += [event for event in events if event not in answers]
-            if answers:
-                return answers[0]
-            if ticket is None and self.online:
-                return Connected()
-            for event in events:
-                if isinstance(event, Disconnected):
-                    raise BrokerError(f"{address}: {event.reason}")
-        raise BrokerError(f"{address}: no answer in {timeout:.0f} seconds")
-
-    def _take(self, timeout: float) -> list[Event]:
+    def _receive(self, timeout: float) -> list[Event]:
         items = []
         with suppress(queue.Empty):
             items.append(self._events.get(timeout=max(0.0, timeout)))
@@ -147,10 +90,10 @@ class Client:
                 items.append(self._events.get_nowait())
         events = []
         for connection, event in filter(None, items):
-            if isinstance(event, Connected | Disconnected):
-                self._current = connection if isinstance(event, Connected) else None
-            elif isinstance(event, Received) and not self._manual_ack:
-                event.acknowledge()
+            if isinstance(event, Connected):
+                self._current, self.limits = connection, connection.limits
+            elif isinstance(event, Disconnected):
+                self._current = None
             events.append(event)
         return events
 
@@ -172,17 +115,18 @@ class Client:
                     break
             self._events.put((connection, event))
 
-        connection = self._latest = Connection(self._session, number, report)
+        assumed = self._latest.limits if self._latest else Limits()
+        connection = self._latest = Connection(self._session, number, assumed, report)
         try:
             connection.open(self.will)
         except OSError as error:
-            connection.reason, lasted = error.strerror or str(error), 0.0
+            connection.reason, lasted = explain_failure(error), 0.0
         else:
-            began = time.monotonic()
+            began = self._clock.uptime()
             if self._closing.is_set():
                 connection.disconnect()
             connection.ended.wait()
-            lasted = time.monotonic() - began
+            lasted = self._clock.uptime() - began
         connection.release()
         report(Disconnected(connection.reason or "the connection was lost"))
         return lasted

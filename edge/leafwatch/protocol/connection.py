@@ -9,7 +9,7 @@ import socket
 import ssl
 import threading
 from collections.abc import Callable, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import paho.mqtt.client as paho
@@ -21,23 +21,27 @@ from paho.mqtt.reasoncodes import ReasonCode
 from leafwatch.protocol.broker import BrokerSettings
 from leafwatch.protocol.events import Connected, Event, Published, Received
 from leafwatch.protocol.message import MAX_PAYLOAD_BYTES
+from leafwatch.protocol.transport import Limits, Outgoing
 
-_HEADER_BYTES = 16
 _MAX_INCOMING_BYTES = 2 * MAX_PAYLOAD_BYTES
+_MOST_IN_FLIGHT = 20
+
+# Reason codes of MQTT 5, section 2.4. paho gives those of 3.1.1 the same numbers.
+_PACKET_TOO_LARGE, _RETAIN_NOT_SUPPORTED, _QOS_NOT_SUPPORTED = 0x95, 0x9A, 0x9B
 _HINTS = {
-    "Unsupported protocol version": 'set protocol = "3.1.1"',
-    "Not authorized": "check the username and password",
-    "Bad user name or password": "check the username and password",
-    "Session taken over": "another device uses the same id",
+    0x84: 'set protocol = "3.1.1"',
+    0x86: "check the username and password",
+    0x87: "check the username and password",
+    0x8E: "another device uses the same id",
+}
+# By OpenSSL's X509_V_ERR numbers.
+_CERTIFICATE_HINTS = {
+    **dict.fromkeys((9, 10), "check this device's clock, and the certificate's dates"),
+    **dict.fromkeys((19, 20, 21), "give the authority that signed it as ca_file, or --mqtt-ca-file"),
+    18: "give it or its authority as ca_file, or --mqtt-ca-file; the two must not have the same subject",
+    **dict.fromkeys((62, 64), "use a name for the broker that its certificate has"),
 }
 _log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class Outgoing:
-    topic: str
-    payload: bytes
-    retain: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class Session:
 
 
 class Connection(paho.Client):
-    def __init__(self, session: Session, number: int, report: Callable[[Event], None]) -> None:
+    def __init__(self, session: Session, number: int, assumed: Limits, report: Callable[[Event], None]) -> None:
         self._v5 = session.settings.protocol == "5"
         super().__init__(
             CallbackAPIVersion.VERSION2,
@@ -67,11 +71,12 @@ class Connection(paho.Client):
         self.number = number
         self.ended = threading.Event()
         self.reason: str | None = None
-        self.room = MAX_PAYLOAD_BYTES + 1024  # for topic and payload together
+        self.limits = assumed  # until the broker has answered
         self._session = session
         self._report = report
         self._followed: Set[str] = frozenset()
         self._announced = False
+        self._asked: list[str] = []  # the fixed subscriptions that the broker could take
         self.connect_timeout = 15
         self.on_connect, self.on_subscribe, self.on_disconnect = self._accepted, self._subscribed, self._dropped
         self.on_message, self.on_publish = self._received, self._answered
@@ -83,7 +88,7 @@ class Connection(paho.Client):
         if session.tls:
             self.tls_set_context(session.tls)
         if will:
-            self.will_set(will.topic, will.payload, qos=1, retain=will.retain)
+            self.will_set(will.topic, will.payload, self.limits.qos, will.retain and self.limits.retain)
         options: dict[str, Any] = {}
         if self._v5:
             properties: Any = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
@@ -97,10 +102,11 @@ class Connection(paho.Client):
         self.loop_start()
 
     def follow(self, topics: Set[str]) -> None:
-        if dropped := sorted(self._followed - topics):
-            self.unsubscribe(dropped)
-        if added := sorted(topics - self._followed):
-            self.subscribe([(name, 1) for name in added])
+        """One topic to a packet, since some brokers hang up on a long list."""
+        for name in sorted(self._followed - topics):
+            self.unsubscribe(name)
+        for name in filter(self._may_subscribe, sorted(topics - self._followed)):
+            self.subscribe(name, 1)
         self._followed = frozenset(topics)
 
     def loop_forever(self, *arguments: Any, **options: Any) -> Any:
@@ -132,22 +138,35 @@ class Connection(paho.Client):
     def _accepted(self, _client: Any, _data: Any, _flags: Any, code: ReasonCode, properties: Any) -> None:
         if code.is_failure:
             self.reason = f"the broker refused the connection: {_explain(code)}"
+            # A will that asks for too much is refused before the broker has said what it allows.
+            if code.value == _QOS_NOT_SUPPORTED:
+                self.limits = replace(self.limits, qos=0)
+            elif code.value == _RETAIN_NOT_SUPPORTED:
+                self.limits = replace(self.limits, retain=False)
             return
-        if limit := getattr(properties, "MaximumPacketSize", None):
-            self.room = min(self.room, limit - _HEADER_BYTES)
-        if self._session.subscriptions:
-            self.subscribe([(name, 1) for name in self._session.subscriptions])
+        self.limits = Limits(
+            packet_bytes=getattr(properties, "MaximumPacketSize", Limits.packet_bytes),
+            qos=min(1, getattr(properties, "MaximumQoS", 1)),
+            retain=bool(getattr(properties, "RetainAvailable", True)),
+            wildcards=bool(getattr(properties, "WildcardSubscriptionAvailable", True)),
+        )
+        # paho ignores the first (and 2.1 the second), and its setters refuse once it is connected.
+        self._max_inflight_messages = min(_MOST_IN_FLIGHT, getattr(properties, "ReceiveMaximum", _MOST_IN_FLIGHT))
+        self._keepalive = getattr(properties, "ServerKeepAlive", 0) or self._session.settings.keepalive_seconds
+        self._asked = list(filter(self._may_subscribe, self._session.subscriptions))
+        if self._asked:
+            self.subscribe([(name, 1) for name in self._asked])
         else:
             self._subscribed(self, None, 0, [], None)
 
+    def _may_subscribe(self, name: str) -> bool:
+        return self.limits.wildcards or not {"+", "#"} & set(name)
+
     def _subscribed(self, _client: Any, _data: Any, _mid: int, codes: list[ReasonCode], _properties: Any) -> None:
-        if self._announced:
-            return
-        self._announced = True
-        for name, code in zip(self._session.subscriptions, codes, strict=False):
-            if code.is_failure:
-                _log.warning("The broker refused the subscription to %s: %s", name, code)
-        self._report(Connected())
+        if not self._announced:
+            self._announced = True
+            granted = {name for name, code in zip(self._asked, codes, strict=False) if not code.is_failure}
+            self._report(Connected(tuple(name for name in self._session.subscriptions if name not in granted)))
 
     def _dropped(self, _client: Any, _data: Any, flags: Any, code: ReasonCode, _properties: Any) -> None:
         if flags.is_disconnect_packet_from_server:
@@ -158,8 +177,16 @@ class Connection(paho.Client):
         self._report(Received(message.topic, bytes(message.payload), bool(message.retain), lambda: self.ack(mid, qos)))
 
     def _answered(self, _client: Any, _data: Any, mid: int, code: ReasonCode, _properties: Any) -> None:
-        self._report(Published((self.number, mid), str(code) if code.is_failure else None))
+        refusal = str(code) if code.is_failure else None
+        self._report(Published((self.number, mid), refusal, code.value == _PACKET_TOO_LARGE))
+
+
+def explain_failure(error: OSError) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        hint = _CERTIFICATE_HINTS.get(error.verify_code)
+        return f"certificate verify failed: {error.verify_message.rstrip('.')}" + (f" ({hint})" if hint else "")
+    return error.strerror or str(error)
 
 
 def _explain(code: ReasonCode) -> str:
-    return f"{code} ({_HINTS[str(code)]})" if str(code) in _HINTS else str(code)
+    return f"{code} ({_HINTS[code.value]})" if code.value in _HINTS else str(code)

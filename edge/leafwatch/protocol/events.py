@@ -1,4 +1,4 @@
-"""What `Client.poll` reports."""
+"""What `Transport.poll` reports."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,7 +8,9 @@ Ticket = tuple[int, int]  # connection and packet number
 
 @dataclass(frozen=True)
 class Connected:
-    """The subscriptions are in place."""
+    """The subscriptions are in place, but for those `refused`."""
+
+    refused: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Published:
 
     ticket: Ticket
     refusal: str | None
+    too_large: bool = False  # whether that was why
 
 
 @dataclass(frozen=True)

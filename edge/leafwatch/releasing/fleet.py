@@ -1,18 +1,17 @@
 """The stations and releases that a broker knows of, as its retained messages tell."""
 
 import secrets
-import time
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Self
 
+from leafwatch.core.clock import Clock
 from leafwatch.protocol import topics
-from leafwatch.protocol.broker import BrokerSettings
-from leafwatch.protocol.client import BrokerError, Client, Outgoing
 from leafwatch.protocol.events import Disconnected, Published, Received, Ticket
 from leafwatch.protocol.message import MessageError
 from leafwatch.protocol.status import StationStatus
+from leafwatch.protocol.transport import BrokerError, Connector, Outgoing
 from leafwatch.protocol.update import UpdateReport
 
 _WINDOW = 10
@@ -21,11 +20,12 @@ _MOST_DROPS = 10
 
 
 class Fleet:
-    def __init__(self, settings: BrokerSettings) -> None:
+    def __init__(self, clock: Clock, connect: Connector) -> None:
+        self.clock = clock
         self._echo = f"{topics.MODELS_ROOT}/echo/{secrets.token_hex(8)}"
         channels = (topics.STATUS, topics.UPDATE, topics.RELEASE)
         subscriptions = [self._echo, *(topics.topic(topics.ANY_STATION, channel) for channel in channels)]
-        self._client = Client(settings, subscriptions=subscriptions)
+        self._transport = connect(subscriptions=subscriptions)
         self._echoed = False
         self._flying: dict[Ticket, Outgoing] = {}
         self._waiting: deque[Outgoing] = deque()
@@ -36,13 +36,13 @@ class Fleet:
 
     def __enter__(self) -> Self:
         """Retained messages come first, so they are all here when a message of our own is back."""
-        self._client.__enter__()
+        self._transport.__enter__()
         try:
-            self._client.wait_online()
+            self._transport.wait_online()
             self.deliver([Outgoing(self._echo, b"?")])
-            deadline = time.monotonic() + _ANSWER_SECONDS / 4
+            deadline = self.clock.uptime() + _ANSWER_SECONDS / 4
             while not self._echoed:
-                if time.monotonic() > deadline:
+                if self.clock.uptime() > deadline:
                     raise BrokerError(f"this user may not read and write {topics.MODELS_ROOT}/#; use the releaser's")
                 self.listen(0.2)
         except BaseException:
@@ -51,7 +51,7 @@ class Fleet:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._client.__exit__()
+        self._transport.__exit__()
 
     def is_online(self, station: str) -> bool:
         return station in self.statuses and self.statuses[station].online
@@ -59,20 +59,20 @@ class Fleet:
     def deliver(self, messages: Iterable[Outgoing]) -> None:
         """In order, and across a dropped link. Raises `BrokerError` unless the broker takes them all."""
         self._waiting.extend(messages)
-        last_answer = time.monotonic()
+        last_answer = self.clock.uptime()
         while left := len(self._waiting) + len(self._flying):
-            while self._waiting and len(self._flying) < _WINDOW and self._client.online:
+            while self._waiting and len(self._flying) < _WINDOW and self._transport.online:
                 message = self._waiting.popleft()
-                if ticket := self._client.publish(message.topic, message.payload, message.retain):
+                if ticket := self._transport.publish(message.topic, message.payload, message.retain):
                     self._flying[ticket] = message
             self.listen(0.2)
             if len(self._waiting) + len(self._flying) < left:
-                last_answer, self._drops = time.monotonic(), 0
-            elif time.monotonic() > last_answer + _ANSWER_SECONDS or self._drops > _MOST_DROPS:
+                last_answer, self._drops = self.clock.uptime(), 0
+            elif self.clock.uptime() > last_answer + _ANSWER_SECONDS or self._drops > _MOST_DROPS:
                 raise BrokerError("the broker takes no more messages; run the same command again")
 
     def listen(self, seconds: float) -> None:
-        for event in self._client.poll(seconds):
+        for event in self._transport.poll(seconds):
             if isinstance(event, Received):
                 with suppress(MessageError):
                     self._note(event)

@@ -1,6 +1,5 @@
 """Delivering a release, and following what each station makes of it."""
 
-import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
@@ -8,9 +7,9 @@ from enum import Enum
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from leafwatch.protocol import topics
-from leafwatch.protocol.client import Outgoing
 from leafwatch.protocol.release import ReleaseRefused, fingerprint, read_unverified, sha256, split_chunks
 from leafwatch.protocol.requests import Command
+from leafwatch.protocol.transport import Outgoing
 from leafwatch.releasing.fleet import Fleet
 from leafwatch.releasing.planning import Order, plan
 
@@ -57,11 +56,11 @@ class Rollout:
         return self.outcomes
 
     def _send(self, stations: Iterable[str]) -> None:
-        messages = []
+        messages, now_ms = [], int(1000 * self.fleet.clock.timestamp())
         for station in stations:
             known = self.fleet.releases.get(station), self.fleet.reports.get(station)
             try:
-                signed = self._sent[station] = plan(self.order, station, self.key, time.time_ns() // 10**6, *known)
+                signed = self._sent[station] = plan(self.order, station, self.key, now_ms, *known)
             except ReleaseRefused as refusal:
                 self._note(station, Outcome.FAILED, f"not sent: {refusal}")
                 continue
@@ -70,10 +69,10 @@ class Rollout:
         self.fleet.deliver(messages)
 
     def _follow(self, stations: Sequence[str], *, through_probation: bool) -> None:
-        began, prompted = time.monotonic(), float("-inf")
+        began, prompted = self.fleet.clock.uptime(), float("-inf")
         followed = [station for station in stations if station in self._sent]
         while followed:
-            waited = time.monotonic() - began
+            waited = self.fleet.clock.uptime() - began
             for station in followed:
                 outcome, words = self._standing(station, through_probation)
                 if outcome is Outcome.AWAY and waited < _GRACE_SECONDS:
@@ -86,8 +85,8 @@ class Rollout:
             waiting = [
                 one for one in followed if (report := self.fleet.reports.get(one)) and report.state == "probation"
             ]
-            if through_probation and waiting and time.monotonic() > prompted + _PROMPT_SECONDS:
-                prompted, order = time.monotonic(), Command(command="capture").encode()
+            if through_probation and waiting and self.fleet.clock.uptime() > prompted + _PROMPT_SECONDS:
+                prompted, order = self.fleet.clock.uptime(), Command(command="capture").encode()
                 self.fleet.deliver(Outgoing(topics.topic(station, topics.COMMAND), order) for station in waiting)
             self.fleet.listen(0.2 if followed else 0)
 

@@ -1,7 +1,6 @@
 """A short history of faults. Raspberry Pi OS keeps its own log in memory, where a reboot loses it."""
 
 import logging
-import time
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
@@ -47,8 +46,8 @@ class Faults:
             if kind == "message":
                 others = [fault for fault in others if fault.kind != kind]
             self.recent = (Fault(kind=kind, detail=detail, time=self._clock.now(), count=count), *others)[:_KEPT]
-            if (count == 1 and kind != "message") or time.monotonic() > self._saved + _REPEAT_SECONDS:
-                self._saved = time.monotonic()
+            if (count == 1 and kind != "message") or self._clock.uptime() > self._saved + _REPEAT_SECONDS:
+                self._saved = self._clock.uptime()
                 _log.warning("%s: %s", kind.capitalize(), detail)
                 with suppress(OSError):
                     write_atomically(self._path, _History(faults=self.recent).encode())

@@ -2,7 +2,6 @@
 
 import logging
 import shutil
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from datetime import datetime
@@ -15,22 +14,26 @@ from leafwatch.core.files import lock_folder, remove_drafts
 from leafwatch.imaging.photos import encode_for_training, encode_jpeg
 from leafwatch.inference.overlay import draw_overlay
 from leafwatch.inference.pipeline import Examination, examine
+from leafwatch.protocol.client import connector
 from leafwatch.protocol.observation import MAX_TEXT_LENGTH, Observation
 from leafwatch.protocol.status import Health, Problem, StationStatus
+from leafwatch.protocol.transport import Connector
 from leafwatch.simulation.leaves import draw_leaf
 from leafwatch.station import device, systemd
-from leafwatch.station.cameras.feed import Capture, CaptureTime
+from leafwatch.station.cameras.feed import Capture, CaptureTime, Feed
 from leafwatch.station.cameras.folder import RecordedFiles
 from leafwatch.station.cameras.opening import open_feed
 from leafwatch.station.evidence import Evidence, StreamPosition
 from leafwatch.station.faults import Faults, shorten
 from leafwatch.station.journal import Journal, JournalError
 from leafwatch.station.settings import StationSettings
+from leafwatch.station.system_clock import SystemClock
 from leafwatch.station.updates.judgement import RECENT_PHOTOS
 from leafwatch.station.updates.updater import Updater
 from leafwatch.station.uplink.uplink import Uplink
 
 Result = TypeVar("Result")
+FeedOpener = Callable[[StationSettings, Clock, RecordedFiles, Callable[[], None]], Feed]
 
 _UPLINK_SILENCE_SECONDS = 60
 _WARM_UP_SIZE = (224, 168)
@@ -39,8 +42,15 @@ _LOW_DISK_BYTES = 100 * 2**20
 _log = logging.getLogger(__name__)
 
 
+def build_station(settings: StationSettings) -> "Station":
+    """A station on this device's clock, and on the broker and the camera that its settings name."""
+    return Station(settings, SystemClock(settings.station.trust_clock), connector(settings.mqtt), open_feed)
+
+
 class Station:
-    def __init__(self, settings: StationSettings, clock: Clock) -> None:
+    """`run` it; or, in a simulation with no threads, call its `turn` and its uplink's, and then `close` it."""
+
+    def __init__(self, settings: StationSettings, clock: Clock, connect: Connector, open_feed: FeedOpener) -> None:
         self._settings, self._clock = settings, clock
         self._state_dir = settings.station.state_dir
         self._wake, self._stopping = Event(), False
@@ -58,6 +68,7 @@ class Station:
                 self._journal.next_key()
             self._updater = Updater(
                 settings,
+                clock,
                 self._faults,
                 lambda: self._evidence.recent_photos(self._journal.stream, RECENT_PHOTOS),
                 self._wake.set,
@@ -65,8 +76,10 @@ class Station:
             recorded = RecordedFiles(self._is_recorded, self._recorded_with_content)
             feed = open_feed(settings, clock, recorded, self._faults, self._wake.set)
             self._feed = parts.enter_context(closing(feed))
-            self._uplink = Uplink(
+            self.uplink = Uplink(
                 settings,
+                clock,
+                connect,
                 self._journal,
                 self._evidence,
                 self._faults,
@@ -84,12 +97,12 @@ class Station:
                 self._faults.note("crash", "the station did not stop cleanly: a crash or a power cut")
             with suppress(OSError):
                 running.touch()
-            self._uplink.start()
-            self._parts.callback(self._uplink.stop)
+            self.uplink.start()
+            self._parts.callback(self.uplink.stop)
             systemd.notify("READY=1")
             self._warm_up()
             while not self._stopping:
-                self._turn()
+                self.turn()
             systemd.notify("STOPPING=1")
             running.unlink(missing_ok=True)
 
@@ -97,19 +110,22 @@ class Station:
         """Safe from any thread, and from a signal handler."""
         self._stopping = True
 
+    def close(self) -> None:
+        self._parts.close()
+
     def _warm_up(self) -> None:
         """A photo is blamed when the station stops while working on it, so the slow first run is on a drawing."""
         bgr, model = draw_leaf(0, "rust", size=_WARM_UP_SIZE).bgr, self._updater.model
         with suppress(Exception), self._updater.on_probation():  # a real photo will show the fault
             draw_overlay(bgr, examine(bgr, model))
 
-    def _turn(self) -> None:
+    def turn(self) -> None:
         self._wake.clear()
         self._settle_clashes()
         before = self._updater.report, self._updater.wanted_topics
         self._updater.advance()
         if before != (self._updater.report, self._updater.wanted_topics):
-            self._uplink.wake()
+            self.uplink.wake()
         camera_before, capture = self._feed.health(), self._feed.poll()
         if (camera := self._feed.health()).state == "fault" and camera != camera_before:
             self._faults.note("camera", camera.detail)
@@ -122,8 +138,8 @@ class Station:
         self._feed_watchdog()
 
     def _settle_clashes(self) -> None:
-        while self._uplink.clashes:
-            stream, clash = self._uplink.clashes.popleft()
+        while self.uplink.clashes:
+            stream, clash = self.uplink.clashes.popleft()
             with suppress(JournalError, OSError):  # the hub says so again at the next clash
                 self._evidence.move(stream, clash.first, clash.last, clash.stored_as)
                 if stream == self._journal.stream:
@@ -133,8 +149,8 @@ class Station:
                     )
 
     def _feed_watchdog(self) -> None:
-        now = time.monotonic()
-        if now > self._fed + systemd.watchdog_seconds() and now < self._uplink.last_turn + _UPLINK_SILENCE_SECONDS:
+        now = self._clock.uptime()
+        if now > self._fed + systemd.watchdog_seconds() and now < self.uplink.last_turn + _UPLINK_SILENCE_SECONDS:
             self._fed = now
             systemd.notify("WATCHDOG=1")
 
@@ -165,7 +181,7 @@ class Station:
         if observation := self._insist(commit):
             if diagnosis.status in ("ok", "unknown"):
                 self._last_usable = observation.time
-            self._uplink.announce(observation)
+            self.uplink.announce(observation)
             _log.info("%d %r: %s", observation.seq, capture.source, diagnosis.label or diagnosis.reason)
 
     def _is_recorded(self, identity: str) -> bool:
@@ -185,7 +201,7 @@ class Station:
                 if self._stopping:
                     return None
                 if shutil.disk_usage(self._state_dir).free > _LOW_DISK_BYTES or not self._evidence.free(_ROOM_TO_MAKE):
-                    time.sleep(0.5)
+                    self._clock.sleep(0.5)
                 self._feed_watchdog()
             else:
                 self._trouble = None
@@ -224,14 +240,14 @@ class Station:
             return False
 
     def _status(self, thorough: bool) -> StationStatus:
-        camera, model, outbox = self._feed.health(), self._updater.model, self._uplink.outbox
+        camera, model, outbox = self._feed.health(), self._updater.model, self.uplink.outbox
         disk = shutil.disk_usage(self._state_dir)
         under_voltage, throttled = device.power_trouble() if thorough else (None, None)
         possible = (
             (Problem.CAMERA, camera.state == "fault" and f"camera: {camera.detail}"),
             (Problem.FOLDER, camera.unreadable),
             (Problem.JOURNAL, self._trouble),
-            (Problem.BROKER, outbox.refusal),
+            (Problem.BROKER, self.uplink.refusal),
             (Problem.LOW_DISK, disk.free < _LOW_DISK_BYTES and "the disk is nearly full"),
             (Problem.POWER, under_voltage and "the power supply is too weak"),
             (Problem.NO_MODEL, not model and "no model yet; photos are kept for labelling"),

@@ -1,15 +1,14 @@
 """The device's clock. After a boot with no time server it is plausible but stale, so it has to earn trust."""
 
 import ctypes
-import secrets
 import sys
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from threading import Event, Lock
+from threading import Lock
 
-from leafwatch.core.clock import Clock
+from leafwatch.core.clock import HostClock
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _SYNCED_THIS_BOOT = Path("/run/systemd/timesync/synchronized")
@@ -25,17 +24,16 @@ def kernel_is_synchronised() -> bool:
     return sys.platform == "linux" and 0 <= ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(512)) < _TIME_ERROR
 
 
-class SystemClock(Clock):
+class SystemClock(HostClock):
     def __init__(self, vouched_for: bool = False, synchronised: Callable[[], bool] = kernel_is_synchronised) -> None:
-        self.boot = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else secrets.token_hex(8)
+        super().__init__()
+        if _BOOT_ID.exists():
+            self.boot = _BOOT_ID.read_text().strip()
         self._synchronised = synchronised
         self._trusted = vouched_for or _SYNCED_THIS_BOOT.exists()
         self._booted_at = time.time() - self.uptime()
         self._doubt_until = 0.0
         self._lock = Lock()
-
-    def now(self) -> datetime:
-        return datetime.fromtimestamp(time.time(), UTC)
 
     def uptime(self) -> float:
         return time.clock_gettime(_UPTIME)
@@ -50,6 +48,3 @@ class SystemClock(Clock):
                 self._trusted or (uptime >= self._doubt_until and self._synchronised())
             )
             return self._trusted
-
-    def sleep(self, seconds: float, wake: Event | None = None) -> None:
-        (wake or Event()).wait(seconds)

@@ -30,7 +30,7 @@ def hub(
     from leafwatch.cli.running import log_progress, stop_on_signal
     from leafwatch.cli.terminal import say
     from leafwatch.core.files import lock_folder
-    from leafwatch.hub.service import Hub
+    from leafwatch.hub.service import build_hub
     from leafwatch.hub.store.database import Database as Store
     from leafwatch.hub.web.login import PASSWORD_FILE, Logins, read_password
     from leafwatch.hub.web.server import Server
@@ -43,7 +43,7 @@ def hub(
     with lock_folder(state_dir, "hub"), closing(Store(state_dir, database).open()) as store:
         password, is_new = read_password(state_dir)
         tls = (tls_cert, tls_key) if tls_cert and tls_key else None
-        server = Server(Hub(store, broker), Logins(store, password), listen, port, allow_host or (), tls)
+        server = Server(build_hub(store, broker), Logins(store, password), listen, port, allow_host or (), tls)
         say(f"The dashboard is at {server.address}", "bold")
         shown = f" It is {password}" if is_new and sys.stdout.isatty() else ""  # never into a log
         say(f"The password is in {state_dir / PASSWORD_FILE}{'.' * bool(shown)}{shown}")

@@ -5,11 +5,11 @@ Every step is recorded before it has any effect, so a station that is killed res
 
 import logging
 import queue
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from leafwatch.core.clock import Clock
 from leafwatch.core.errors import LeafwatchError, ModelError
 from leafwatch.inference import Model, load_model, parse_model
 from leafwatch.inference.container import pack
@@ -36,11 +36,13 @@ class Updater:
     def __init__(
         self,
         settings: StationSettings,
+        clock: Clock,
         faults: Faults,
         recent_photos: Callable[[], Iterable[bytes]],
         wake: Callable[[], None],
     ) -> None:
         self._settings, self._faults, self._recent_photos, self._wake = settings, faults, recent_photos, wake
+        self._clock = clock
         self._keys = [read_public_key(path) for path in settings.updates.trusted_keys]
         self._shelf = Shelf(settings.station.state_dir)
         self._inbox: queue.Queue[tuple[str | None, bytes]] = queue.Queue(64)
@@ -49,7 +51,7 @@ class Updater:
         self._rejected: Rejection | None = None
         self._stall: str | None = None
         self._retry_at = 0.0
-        self._last_chunk = time.monotonic()
+        self._last_chunk = self._clock.uptime()
         self.wanted_topics: frozenset[str] = frozenset()
         if self._shelf.damaged:
             self._faults.note("model", "a record of updates was damaged")
@@ -72,13 +74,13 @@ class Updater:
     def advance(self) -> None:
         try:
             self._read_inbox()
-            if time.monotonic() >= self._retry_at:
+            if self._clock.uptime() >= self._retry_at:
                 self._proceed()
         except OSError as error:
             self._stall = f"cannot write to the disk: {error.strerror}"
-            self._retry_at = time.monotonic() + _RETRY_SECONDS
+            self._retry_at = self._clock.uptime() + _RETRY_SECONDS
             self._faults.note("disk", f"an update is held up: {error.strerror}")
-        waiting = self._download and time.monotonic() >= self._retry_at
+        waiting = self._download and self._clock.uptime() >= self._retry_at
         self.wanted_topics = self._download.wanted_topics if self._download and waiting else frozenset()
         self.report = self._report()
 
@@ -116,7 +118,7 @@ class Updater:
             if topic is None:
                 self._consider(content)
             elif self._download:
-                self._last_chunk = time.monotonic()
+                self._last_chunk = self._clock.uptime()
                 if not self._download.take(topic, content):
                     self._stall = f"chunk {topic.rpartition('/')[2]} does not match its signed hash; release it again"
                 elif not self._download.missing or (self._stall and "signed hash" not in self._stall):
@@ -144,7 +146,7 @@ class Updater:
             )
             raise
         self._download = self._rejected = self._stall = None
-        self._last_chunk = time.monotonic()
+        self._last_chunk = self._clock.uptime()
 
     def _proceed(self) -> None:
         if signed := self._unrecorded:
@@ -175,9 +177,9 @@ class Updater:
             self._download = self._download or Download(self._shelf.folder, release.file)
             if not self._download.missing:
                 self._test_and_switch(release, self._download.assemble())
-            elif time.monotonic() > self._last_chunk + _PATIENCE_SECONDS:
+            elif self._clock.uptime() > self._last_chunk + _PATIENCE_SECONDS:
                 self._stall = self._stall or f"chunk {self._download.missing[0]} has not arrived; release it again"
-                self._last_chunk, self._retry_at = time.monotonic(), time.monotonic() + _RETRY_SECONDS
+                self._last_chunk, self._retry_at = self._clock.uptime(), self._clock.uptime() + _RETRY_SECONDS
 
     def _test_and_switch(self, release: Release, packed: bytes) -> None:
         self._shelf.change(state="testing", tests=self._shelf.record.tests + 1)

@@ -1,11 +1,11 @@
 """Sending the journal in order, and sending again what a hub asks for."""
 
-import time
 from collections import deque
 
-from leafwatch.protocol.client import Client
+from leafwatch.core.clock import Clock
 from leafwatch.protocol.events import Published, Ticket
 from leafwatch.protocol.requests import Receipt, first_of
+from leafwatch.protocol.transport import Transport
 from leafwatch.station.journal import Entry, Journal
 
 _WINDOW = 20  # what Mosquitto lets a client have in flight
@@ -14,9 +14,10 @@ _SAVE_SECONDS = 0.5
 
 
 class Outbox:
-    def __init__(self, journal: Journal, client: Client, topic: str) -> None:
+    def __init__(self, journal: Journal, transport: Transport, clock: Clock, topic: str) -> None:
+        self._clock = clock
         self._journal = journal
-        self._client = client
+        self._transport = transport
         self._topic = topic
         self._stream: str | None = None
         self._taken = self._handed = 0  # places in the journal: answered by the broker, and given to it
@@ -38,7 +39,7 @@ class Outbox:
     @property
     def waiting_seconds(self) -> float:
         """Since the broker last answered, if it owes an answer."""
-        return time.monotonic() - self._answered if self._flying or self._flying_again else 0.0
+        return self._clock.uptime() - self._answered if self._flying or self._flying_again else 0.0
 
     def catch_up(self) -> None:
         """Take over the journal's mark, when it is first opened or has been replaced."""
@@ -47,10 +48,10 @@ class Outbox:
             self.forget_flights()
 
     def send(self) -> None:
-        if time.monotonic() < self._paused_until:
+        if self._clock.uptime() < self._paused_until:
             return
         if not self.waiting_seconds:
-            self._answered = time.monotonic()
+            self._answered = self._clock.uptime()
         if self._handed < self._journal.last_place and len(self._flying) <= _WINDOW // 2:
             entries = self._journal.after(self._handed, _WINDOW - len(self._flying))
             for entry in entries:
@@ -65,7 +66,7 @@ class Outbox:
     def hear(self, answer: Published) -> None:
         if answer.ticket not in self._flying and answer.ticket not in self._flying_again:
             return
-        self._answered = time.monotonic()
+        self._answered = self._clock.uptime()
         if answer.refusal:
             self._pause(answer.refusal)
             return
@@ -93,18 +94,18 @@ class Outbox:
         self._handed = self._taken
 
     def save(self) -> None:
-        due = not self._flying or time.monotonic() > self._saved + _SAVE_SECONDS
+        due = not self._flying or self._clock.uptime() > self._saved + _SAVE_SECONDS
         if due and self._stream == self._journal.stream and self._taken > self._journal.sent:
-            self._saved = time.monotonic()
+            self._saved = self._clock.uptime()
             self._journal.mark_sent(self._taken)
 
     def _publish(self, entry: Entry) -> Ticket | None:
-        if len(entry.payload) > self._client.room(self._topic):
+        if len(entry.payload) > self._transport.room(self._topic):
             self._pause(f"its packet limit is too low for {len(entry.payload)} bytes")
             return None
-        return self._client.publish(self._topic, entry.payload)
+        return self._transport.publish(self._topic, entry.payload)
 
     def _pause(self, refusal: str) -> None:
         self.refusal = f"the broker refuses observations: {refusal}"
-        self._paused_until = time.monotonic() + _RETRY_SECONDS
+        self._paused_until = self._clock.uptime() + _RETRY_SECONDS
         self.forget_flights()

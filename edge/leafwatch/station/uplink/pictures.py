@@ -5,11 +5,11 @@ from typing import Literal
 
 from leafwatch.core.errors import PhotoError
 from leafwatch.imaging.photos import decode_photo, encode_jpeg
-from leafwatch.protocol.client import Client
 from leafwatch.protocol.events import Published, Ticket
 from leafwatch.protocol.message import MAX_PAYLOAD_BYTES
 from leafwatch.protocol.observation import Pictures
 from leafwatch.protocol.topics import topic
+from leafwatch.protocol.transport import Transport
 from leafwatch.station.evidence import Evidence, StreamPosition
 
 Size = Literal["thumbnail", "photo"]
@@ -31,10 +31,10 @@ def shrink(jpeg: bytes | None, side: int, quality: int = 70) -> bytes | None:
 
 
 class PictureSender:
-    def __init__(self, station: str, evidence: Evidence, client: Client) -> None:
+    def __init__(self, station: str, evidence: Evidence, transport: Transport) -> None:
         self._station = station
         self._evidence = evidence
-        self._client = client
+        self._transport = transport
         self._new: deque[tuple[StreamPosition, Size]] = deque(maxlen=_NEW_KEPT)
         self._asked: deque[tuple[StreamPosition, Size]] = deque(maxlen=_REQUESTS_KEPT)
         self._flying: tuple[Ticket, int, StreamPosition, Size] | None = None
@@ -53,13 +53,13 @@ class PictureSender:
             return
         key, size = queue.popleft()
         name = topic(self._station, size)
-        payload = self._fit(key, size, min(self._budget, self._client.room(name)))
-        if ticket := self._client.publish(name, payload):
+        payload = self._fit(key, size, min(self._budget, self._transport.room(name)))
+        if ticket := self._transport.publish(name, payload):
             self._flying = ticket, len(payload), key, size
 
     def hear(self, answer: Published) -> None:
         if self._flying and answer.ticket == self._flying[0]:
-            if answer.refusal == "Packet too large":
+            if answer.too_large:
                 self.try_smaller()
             elif not answer.refusal and self._budget < MAX_PAYLOAD_BYTES:
                 self._budget += self._budget // 50  # the cause may have been the link, and not a limit
