@@ -21,7 +21,7 @@ from leafwatch.hub.store.tables import metadata
 from leafwatch.hub.verdicts import Queue
 from leafwatch.protocol.events import Received
 from leafwatch.protocol.observation import Pictures
-from leafwatch.protocol.status import StationStatus
+from leafwatch.protocol.status import Health, StationStatus
 from tests.support.hubs import deliver, observation
 from tests.support.models import leaf_jpeg
 
@@ -223,3 +223,19 @@ def test_scouted_photos_sent_again_with_one_more_count_once(store):
     with store.read() as connection:
         assert scouting.read_visit(connection, visit)[1].seen == 3
     assert week(store, "Hill").seen == 3
+
+
+@pytest.mark.parametrize(
+    "problems",
+    [
+        {"problems": ("no model yet; photos are kept for labelling", "the power supply is too weak")},
+        {"problems": ("in other words", "the power supply is too weak"), "problem_codes": ("no_model", "power")},
+    ],
+    ids=["0.1.0", "coded"],
+)
+def test_a_problem_that_the_pages_show_elsewhere_is_no_reason_for_a_visit(store, problems):
+    health = Health(camera="ok", **problems)
+    deliver(store, StationStatus(station="north-1", online=True, health=health), channel="status")
+    with store.read() as connection:
+        (station,) = stations.list_stations(connection)
+    assert condition_of(station, station.heard).chores == ("the power supply is too weak",)

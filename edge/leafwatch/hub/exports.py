@@ -44,11 +44,11 @@ def observation_rows(
     connection: Connection, after: ObservationKey | None = None, limit: int | None = None
 ) -> Iterator[ExportRow]:
     """`label` follows a review of the leaf, and `model_label` never does."""
-    frame, leaf = observations.c, sightings.c
+    observed, leaf = observations.c, sightings.c
     stored = (*_AS_STORED, *_ALSO_STORED, "time", "label", "diseased", "severity_percent")
     verdict = (leaf[name].label(f"leaf_{name}") for name in ("label", "diseased", "severity", "reviewed"))
-    key = frame.station, frame.stream, frame.seq
-    query = select(*(frame[name] for name in stored), *verdict).order_by(*key).limit(limit)
+    key = observed.station, observed.stream, observed.seq
+    query = select(*(observed[name] for name in stored), *verdict).order_by(*key).limit(limit)
     query = query.outerjoin(sightings, same_leaf_and_day(sightings, observations))
     if after:
         query = query.where(tuple_(*key) > tuple_(*after))

@@ -145,11 +145,11 @@ def read_visit(connection: Connection, visit: str) -> tuple[list[VisitPhoto], Ta
 
 
 def _same_visit(connection: Connection, block: str, found: Sequence[Observation], now: float) -> str | None:
-    frame = observations.c
-    today = frame.station == SCOUT, frame.day == day_of(now), frame.block == block
+    observed = observations.c
+    today = observed.station == SCOUT, observed.day == day_of(now), observed.block == block
     seen = [
         (row.stream, row.scene, row.model)
-        for row in connection.execute(select(frame.stream, frame.scene, frame.model).where(*today))
+        for row in connection.execute(select(observed.stream, observed.scene, observed.model).where(*today))
     ]
     whole = (
         stream for stream in {one[0] for one in seen} if all((stream, one.scene, one.model) in seen for one in found)

@@ -1,4 +1,4 @@
-"""From frames and reviews to what a leaf was on each day. No I/O."""
+"""From photos and reviews to what a leaf was on each day. No I/O."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -49,10 +49,10 @@ class Sighting:
     day: int
     station: str
     stream: str
-    seq: int  # of the frame that stands for the day
+    seq: int  # of the photo that stands for the day
     block: str
     time: float
-    frames: int
+    frames: int  # how many photos
     votes: int
     said: str | None  # by the model; None if it was unsure
     said_diseased: bool | None
@@ -63,7 +63,7 @@ class Sighting:
     severity: float | None = None
     reviewed: bool = False
     counts: bool = True
-    run: int = 0  # confident frames since the label last changed
+    run: int = 0  # confident photos since the label last changed
     growing: bool = False
     until: int = STILL_IN_VIEW  # the day of the leaf's next sighting
     queue: int | None = None  # on its last sighting alone
@@ -74,19 +74,19 @@ def has_grown(before: float | None, now: float | None) -> bool:
     return before is not None and now is not None and now >= max(before + 1, 1.25 * before)
 
 
-def vote(frames: Sequence[LeafObservation]) -> Sighting:
-    """Majority vote: a day's label needs over half of its confident frames, and a third of all."""
-    sure = Counter(frame.label for frame in frames if frame.label is not None)
+def vote(photos: Sequence[LeafObservation]) -> Sighting:
+    """Majority vote: a day's label needs over half of its confident photos, and a third of all."""
+    sure = Counter(photo.label for photo in photos if photo.label is not None)
     said: str | None
     said, votes = sure.most_common(1)[0] if sure else (None, 0)
-    if 2 * votes <= sure.total() or 3 * votes < len(frames):
+    if 2 * votes <= sure.total() or 3 * votes < len(photos):
         said, votes = None, 0
-    agreeing = [frame for frame in frames if frame.label == said] or frames
-    cover = max(agreeing, key=lambda frame: frame.seq)
-    severities = [frame.severity_percent for frame in agreeing if frame.severity_percent is not None]
+    agreeing = [photo for photo in photos if photo.label == said] or photos
+    cover = max(agreeing, key=lambda photo: photo.seq)
+    severities = [photo.severity_percent for photo in agreeing if photo.severity_percent is not None]
     return Sighting(
         *cover[:7],
-        frames=len(frames),
+        frames=len(photos),
         votes=votes,
         said=said,
         said_diseased=None if said is None else cover.diseased,
@@ -120,7 +120,7 @@ def _neighbours(reviews: dict[int, Review], day: int) -> list[Review]:
 
 
 def _take_verdict(sighting: Sighting, before: Sighting | None) -> None:
-    """Hysteresis: until a day has `STEADY_VOTES` frames, a steady verdict from the day before stands."""
+    """Hysteresis: until a day has `STEADY_VOTES` photos, a steady verdict from the day before stands."""
     speaker = sighting
     if before and before.day == sighting.day - 1 and before.said != sighting.said:
         speaker = before if sighting.frames < STEADY_VOTES <= before.votes else sighting

@@ -10,7 +10,7 @@ from leafwatch.hub.store.database import chunks, fetch, same_observation, select
 from leafwatch.hub.store.tables import observations, reviews, sightings
 from leafwatch.hub.verdicts import LeafObservation, Review, Sighting, settle, vote
 
-_FRAMES = select_fields(LeafObservation, observations)
+_OBSERVATIONS = select_fields(LeafObservation, observations)
 _SIGHTINGS = select(*(sightings.c[column.name] for column in fields(Sighting)))
 _REVIEWS = (
     select(reviews.c.leaf, observations.c.day, reviews.c.label, reviews.c.diseased)
@@ -39,8 +39,8 @@ def _roll_up(connection: Connection, days_of: Mapping[str, set[int]]) -> None:
     for (leaf, day), row in stored.items():
         if day not in days_of[leaf]:
             days[leaf].append(Sighting(*row))
-    for (leaf, _), frames in _frames(connection, days_of).items():
-        days[leaf].append(vote(frames))
+    for (leaf, _), photos in _observations_by_leaf_and_day(connection, days_of).items():
+        days[leaf].append(vote(photos))
     reviews_of = defaultdict(list)
     for leaf, *review in connection.execute(_REVIEWS.where(reviews.c.leaf.in_(leaves))):
         reviews_of[leaf].append(Review(*review))
@@ -51,17 +51,19 @@ def _roll_up(connection: Connection, days_of: Mapping[str, set[int]]) -> None:
         settle(found, reviews_of[leaf])
         changed += [vars(one) for one in found if stored.pop((leaf, one.day), None) != tuple(vars(one).values())]
     upsert(connection, sightings, changed)
-    if stored:  # days whose frames went to another day when their time was repaired
+    if stored:  # days whose photos went to another day when their time was repaired
         connection.execute(_FORGET, [{"of": leaf, "on": day} for leaf, day in stored])
 
 
-def _frames(connection: Connection, days_of: Mapping[str, set[int]]) -> dict[tuple[str, int], list[LeafObservation]]:
+def _observations_by_leaf_and_day(
+    connection: Connection, days_of: Mapping[str, set[int]]
+) -> dict[tuple[str, int], list[LeafObservation]]:
     every_day = set().union(*days_of.values())
-    query = _FRAMES.where(
+    query = _OBSERVATIONS.where(
         observations.c.leaf.in_(list(days_of)), observations.c.day.between(min(every_day), max(every_day))
     )
     found = defaultdict(list)
-    for frame in fetch(connection, LeafObservation, query):
-        if frame.day in days_of[frame.leaf]:
-            found[frame.leaf, frame.day].append(frame)
+    for photo in fetch(connection, LeafObservation, query):
+        if photo.day in days_of[photo.leaf]:
+            found[photo.leaf, photo.day].append(photo)
     return found

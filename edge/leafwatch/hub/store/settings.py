@@ -1,7 +1,7 @@
 """The hub's id, and each block's settings."""
 
 import secrets
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict, Unpack
 
 from sqlalchemy import Connection, select
 
@@ -15,6 +15,11 @@ class BlockSettings(NamedTuple):
     model: str | None  # for Scout
 
 
+class _Changes(TypedDict, total=False):
+    thresholds: dict[str, float]
+    model: str | None
+
+
 def hub_id(connection: Connection) -> str:
     insert_new(connection, settings, [{"name": "id", "value": secrets.token_hex(8)}])
     return connection.execute(select(settings.c.value).where(settings.c.name == "id")).scalar_one()
@@ -24,5 +29,5 @@ def block_settings(connection: Connection) -> dict[str, BlockSettings]:
     return {row.name: row for row in fetch(connection, BlockSettings, select_fields(BlockSettings, blocks))}
 
 
-def set_block(connection: Connection, name: str, **values: Any) -> None:
+def set_block(connection: Connection, name: str, **values: Unpack[_Changes]) -> None:
     upsert(connection, blocks, [{"name": name, **values}])

@@ -10,10 +10,10 @@ from leafwatch.hub.store.intake import learn_classes, register_stations
 from leafwatch.hub.store.rollup import roll_up
 from leafwatch.hub.store.tables import drops, notes, observations, sightings, stations, streams
 from leafwatch.hub.store.times import Start, is_plausible, learn_starts
-from leafwatch.protocol.status import StationStatus
+from leafwatch.protocol.status import Problem, StationStatus
 from leafwatch.protocol.update import UpdateReport
 
-_SHOWN_ELSEWHERE = ("camera:", "the disk is nearly full", "no model yet")
+_SHOWN_ELSEWHERE = (Problem.CAMERA, Problem.LOW_DISK, Problem.NO_MODEL)
 
 
 class StationRow(NamedTuple):
@@ -80,6 +80,7 @@ def note_status(connection: Connection, status: StationStatus, now: float, *, li
     values: dict[str, Any] = {"online": status.online}
     if health := status.health:
         fault = (health.camera_detail or "fault") if health.camera == "fault" else None
+        troubles = [words for code, words in health.coded_problems() if code not in _SHOWN_ELSEWHERE]
         values |= {
             "status": status.model_dump(mode="json"),
             "heartbeat": status.heartbeat_seconds,
@@ -88,7 +89,7 @@ def note_status(connection: Connection, status: StationStatus, now: float, *, li
             "camera_fault": fault,
             "camera_fault_since": func.coalesce(stations.c.camera_fault_since, now) if fault else None,
             "disk_free": health.disk_free_bytes,
-            "trouble": "; ".join(one for one in health.problems if not one.startswith(_SHOWN_ELSEWHERE)) or None,
+            "trouble": "; ".join(troubles) or None,
         }
     if status.stream:
         values["stream"] = status.stream

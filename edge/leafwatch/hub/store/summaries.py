@@ -28,7 +28,7 @@ class DiseaseWeek(NamedTuple):
     label: str
     leaves: int
     worst: float | None  # severity
-    run: int  # the most confident frames of one leaf
+    run: int  # the most confident photos of one leaf
     unmeasured_run: int  # the same, among leaves with no severity
     growing: int  # 1 if the lesions of any leaf have grown
     reviewed: int  # 1 if a person confirmed any leaf
@@ -74,10 +74,10 @@ def leaves_seen(connection: Connection, block: str) -> int:
 
 def station_days(connection: Connection, station: str, first_day: int) -> list[StationDay]:
     """In order of time."""
-    frame = observations.c
-    query = select(frame.day, frame.model, frame.status, func.min(frame.time))
-    grouped = query.where(frame.station == station, frame.day >= first_day).group_by(
-        frame.day, frame.model, frame.status
+    observed = observations.c
+    query = select(observed.day, observed.model, observed.status, func.min(observed.time))
+    grouped = query.where(observed.station == station, observed.day >= first_day).group_by(
+        observed.day, observed.model, observed.status
     )
     return sorted(map(StationDay._make, connection.execute(grouped)), key=lambda found: found.first)
 

@@ -52,7 +52,7 @@ streams = Table(
     _key("stream"),
     _required("held", JSON),  # the ranges of seq that are stored, as [first, last]
     _required("last_seq", BigInteger),
-    _required("usable_seq", BigInteger),  # of the last frame that showed a leaf
+    _required("usable_seq", BigInteger),  # of the last photo that showed a leaf
 )
 
 boots = Table(
@@ -105,7 +105,7 @@ sightings = Table(
     _required("seq", BigInteger),
     _required("block"),
     _required("time", Double),
-    _required("frames", Integer),
+    _required("frames", Integer),  # how many photos
     _required("votes", Integer),
     Column("said", Text),
     Column("said_diseased", Boolean),

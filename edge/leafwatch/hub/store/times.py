@@ -41,7 +41,7 @@ def best_time(reported: float, uptime: float, start: Start | None, now: float) -
 def learn_starts(
     connection: Connection, keys: Iterable[BootKey], readings: Iterable[tuple[BootKey, Start]], now: float
 ) -> tuple[dict[BootKey, Start], set[tuple[str, int]]]:
-    """What is known of these boots after the readings, and the (leaf, day) whose frames moved."""
+    """What is known of these boots after the readings, and the (leaf, day) whose photos moved."""
     known: dict[BootKey, Start] = {}
     for some in chunks(sorted(set(keys))):
         query = select(boots).where(

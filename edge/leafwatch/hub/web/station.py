@@ -36,13 +36,15 @@ def station(request: Request, hub: TheHub, name: str) -> Response:
     first_day = day_of(now) - DAYS_SHOWN
     with hub.database.read() as connection:
         row, notes = _find(connection, name), stations.list_notes(connection, name)
-        days, frames = (
+        days, photographed = (
             summaries.by_day(connection, first_day, station=name),
             summaries.station_days(connection, name, first_day),
         )
         marks = [Mark(day_of(note.time), "note", note.text) for note in notes]
         marks += [
-            Mark(new.day, "model", f"Model {new.model}") for old, new in pairwise(frames) if new.model != old.model
+            Mark(new.day, "model", f"Model {new.model}")
+            for old, new in pairwise(photographed)
+            if new.model != old.model
         ]
         recent = stations.recent_observations(connection, name, row.stream, _RECENT)
         keys = [ObservationKey(name, one.stream, one.seq) for one in recent]
@@ -57,7 +59,7 @@ def station(request: Request, hub: TheHub, name: str) -> Response:
             station=row,
             condition=condition_of(row, now),
             status=stations.full_status(connection, name),
-            charts=charts_of(days, day_of(now), marks, {one.day for one in frames} - days.keys()),
+            charts=charts_of(days, day_of(now), marks, {one.day for one in photographed} - days.keys()),
             recent=recent,
             pictured=pictured,
             outlined=pictured and bool(read_jpeg(connection, keys[recent.index(pictured)], "overlay")),
