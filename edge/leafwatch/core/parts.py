@@ -1,8 +1,8 @@
 """Parts: the named, typed pieces of data that a model is made of.
 
 A subclass that sets `kind` can be saved in a model file. Its fields are numbers, text, tuples, arrays and other parts.
-Its validators run whenever it is built, so nothing from a file reaches a kernel unchecked. A released kind keeps its
-meaning; a changed one gets a new name.
+Its validators run whenever it is built, so nothing from a file reaches a kernel unchecked. A released kind stays
+readable, and a model that holds it keeps its accuracy, though not its every bit: tests/frozen is the judge.
 """
 
 from typing import Annotated, Any, ClassVar
