@@ -66,7 +66,7 @@ class DemoFarm:
             subscriber.wait_online()
             database = parts.enter_context(closing(Database(self._folder / "hub").open()))
             hub, token = build_hub(database, self.broker), secrets.token_urlsafe(16)
-            server = Server(hub, Logins(database, secrets.token_hex(16), token), "127.0.0.1", self._port)
+            server = Server(hub, Logins(database, hub.clock, secrets.token_hex(16), token), "127.0.0.1", self._port)
             self.login_link = f"{server.address}/login?token={token}"
             with database.write() as connection:
                 for block in ["photos"] if self._played else [plot.block for plot in history.PLOTS]:

@@ -43,7 +43,8 @@ def hub(
     with lock_folder(state_dir, "hub"), closing(Store(state_dir, database).open()) as store:
         password, is_new = read_password(state_dir)
         tls = (tls_cert, tls_key) if tls_cert and tls_key else None
-        server = Server(build_hub(store, broker), Logins(store, password), listen, port, allow_host or (), tls)
+        service = build_hub(store, broker)
+        server = Server(service, Logins(store, service.clock, password), listen, port, allow_host or (), tls)
         say(f"The dashboard is at {server.address}", "bold")
         shown = f" It is {password}" if is_new and sys.stdout.isatty() else ""  # never into a log
         say(f"The password is in {state_dir / PASSWORD_FILE}{'.' * bool(shown)}{shown}")

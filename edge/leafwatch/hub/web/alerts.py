@@ -1,6 +1,5 @@
 """Alerts, and where they are sent."""
 
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
@@ -31,7 +30,7 @@ def page(request: Request, hub: TheHub) -> Response:
 @router.post("/alerts/acknowledge")
 def acknowledge(hub: TheHub, alert: Annotated[str, Form()]) -> Response:
     with hub.database.write() as connection:
-        alerts.acknowledge(connection, alert, time.time())
+        alerts.acknowledge(connection, alert, hub.clock.timestamp())
     return redirect("/alerts")
 
 
@@ -53,6 +52,8 @@ def remove_target(hub: TheHub, target: str) -> Response:
 def test_target(hub: TheHub, target: str) -> Response:
     with hub.database.read() as connection:
         found = [one for one in notifying.list_targets(connection) if one.id == target]
-    if not (found and notifying.send(hub.database, found[0], "Test", "Alerts will arrive here.", time.time())):
+    if not (
+        found and notifying.send(hub.database, found[0], "Test", "Alerts will arrive here.", hub.clock.timestamp())
+    ):
         raise HubError("The test message could not be sent. Check the address, and the hub's link to the service.")
     return redirect("/alerts", done="sent")

@@ -2,7 +2,6 @@
 
 import codecs
 import tempfile
-import time
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -69,7 +68,7 @@ def observations(hub: TheHub, after: str | None = None, limit: Annotated[int, Qu
 @router.get("/api/stations")
 def stations(hub: TheHub) -> Json:
     with hub.database.read() as connection:
-        found = conditions(connection, time.time())
+        found = conditions(connection, hub.clock.timestamp())
     rows = [
         {
             "id": one.station.id,
@@ -90,7 +89,7 @@ def stations(hub: TheHub) -> Json:
 @router.get("/api/blocks")
 def blocks(hub: TheHub) -> Json:
     with hub.database.read() as connection:
-        found = block_summaries(connection, time.time(), set(blocks_in_use(connection)))
+        found = block_summaries(connection, hub.clock.timestamp(), set(blocks_in_use(connection)))
     rows = [
         {
             "block": name,

@@ -1,6 +1,5 @@
 """The farm and its blocks."""
 
-import time
 from collections import Counter
 from typing import Annotated, NamedTuple
 
@@ -50,7 +49,7 @@ def conditions(connection: Connection, now: float) -> list[Condition]:
 
 @router.get("/")
 def farm(request: Request, hub: TheHub, every: str = "") -> Response:
-    now = time.time()
+    now = hub.clock.timestamp()
     with hub.database.read() as connection:
         stations = conditions(connection, now)
         in_use = {one.station.block for one in stations if one.look != "retired"}
@@ -69,7 +68,7 @@ def farm(request: Request, hub: TheHub, every: str = "") -> Response:
 
 @router.get("/block")
 def block(request: Request, hub: TheHub, name: str) -> Response:
-    now = time.time()
+    now = hub.clock.timestamp()
     with hub.database.read() as connection:
         stations = [one for one in conditions(connection, now) if one.station.block == name]
         days = summaries.by_day(connection, day_of(now) - DAYS_SHOWN, block=name)

@@ -3,12 +3,12 @@
 import hashlib
 import hmac
 import secrets
-import time
 from collections import deque
 from pathlib import Path
 
 from sqlalchemy import delete, select
 
+from leafwatch.core.clock import Clock
 from leafwatch.core.files import write_new
 from leafwatch.hub.days import DAY
 from leafwatch.hub.errors import HubError
@@ -43,12 +43,12 @@ class TooManyTries(HubError):
 
 
 class Logins:
-    def __init__(self, database: Database, password: str, link_token: str | None = None) -> None:
-        self._database, self._password, self._link_token = database, password, link_token
+    def __init__(self, database: Database, clock: Clock, password: str, link_token: str | None = None) -> None:
+        self._database, self._clock, self._password, self._link_token = database, clock, password, link_token
         self._failures: deque[tuple[float, str]] = deque(maxlen=1000)
 
     def is_password(self, typed: str, client: str) -> bool:
-        now = time.monotonic()
+        now = self._clock.uptime()
         if sum(who == client and now < when + _TRY_SECONDS for when, who in self._failures.copy()) >= _TRIES:
             raise TooManyTries("Too many wrong passwords. Wait a minute.")
         if not (right := same(typed.strip(), self._password)):
@@ -59,18 +59,16 @@ class Logins:
         return self._link_token is not None and same(token, self._link_token)
 
     def begin(self) -> str:
-        token = secrets.token_urlsafe(32)
+        token, now = secrets.token_urlsafe(32), self._clock.timestamp()
         with self._database.write() as connection:
-            connection.execute(delete(sessions).where(sessions.c.expires < time.time()))
-            connection.execute(
-                sessions.insert().values(digest=self._digest(token), expires=time.time() + SESSION_SECONDS)
-            )
+            connection.execute(delete(sessions).where(sessions.c.expires < now))
+            connection.execute(sessions.insert().values(digest=self._digest(token), expires=now + SESSION_SECONDS))
         return token
 
     def is_session(self, token: str) -> bool:
         with self._database.read() as connection:
             expires = connection.scalar(select(sessions.c.expires).where(sessions.c.digest == self._digest(token)))
-        return expires is not None and time.time() < expires
+        return expires is not None and self._clock.timestamp() < expires
 
     def end(self, token: str) -> None:
         with self._database.write() as connection:

@@ -1,6 +1,5 @@
 """Templates, and what every page needs."""
 
-import time
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
@@ -42,6 +41,12 @@ def _photo(row: QueuedLeaf | RecentObservation | VisitPhoto, kind: str) -> str:
     return f"/photo/{row.station}/{row.stream}/{row.seq}/{kind}"
 
 
+@jinja2.pass_context
+def _ago(page: jinja2.runtime.Context, then: float) -> str:
+    seconds = page["now"] - then
+    return "just now" if seconds < 60 else f"{days.duration(seconds)} ago"
+
+
 _pages = jinja2.Environment(
     loader=jinja2.PackageLoader("leafwatch.hub.web"),
     autoescape=True,
@@ -55,7 +60,7 @@ _pages.filters |= {
     "leaves": text.leaves,
     "counted": text.counted,
     "when": days.short_time,
-    "ago": lambda then: "just now" if time.time() < then + 60 else f"{days.duration(time.time() - then)} ago",
+    "ago": _ago,
     "percent": lambda value, digits=0: "–" if value is None else f"{value:.{digits}f}%",
 }
 
@@ -65,6 +70,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
         "token": form_token(session_of(request)),
         "notice": NOTICES.get(request.query_params.get("done", "")),
         "trouble": _hub(request).link.trouble,
+        "now": _hub(request).clock.timestamp(),
         "path": request.scope["path"],
     }
     return HTMLResponse(_pages.get_template(template).render(common | values), status)

@@ -1,6 +1,5 @@
 """Confirming and correcting diagnoses."""
 
-import time
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Query, Request, Response
@@ -53,6 +52,6 @@ def judge(
     if not leaf:
         raise HubError("Tick some photos first.")
     with hub.database.write() as connection:
-        reviews.review(connection, [parse_key(one) for one in leaf], action, label, time.time())
+        reviews.review(connection, [parse_key(one) for one in leaf], action, label, hub.clock.timestamp())
     hub.link.has_news.set()
     return redirect("/review", show=show, done="reviewed")

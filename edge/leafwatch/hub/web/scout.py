@@ -1,6 +1,5 @@
 """Uploading photos from a phone."""
 
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Form, HTTPException, Request, Response, UploadFile
@@ -42,7 +41,7 @@ def upload(
         if model or block not in known:
             scouting.choose_model(connection, block, model)
     files = (("".join(filter(str.isprintable, one.filename[-200:])), one.file.read()) for one in photos if one.filename)
-    visit = scouting.scout(hub.database, block, files, time.time())
+    visit = scouting.scout(hub.database, block, files, hub.clock.timestamp())
     hub.link.has_news.set()
     return redirect(f"/scout/{visit}")
 

@@ -1,6 +1,5 @@
 """A station's page, and pictures."""
 
-import time
 from itertools import pairwise
 from typing import Annotated, Literal
 
@@ -32,7 +31,7 @@ def _find(connection: Connection, name: str) -> stations.StationRow:
 
 @router.get("/station/{name}")
 def station(request: Request, hub: TheHub, name: str) -> Response:
-    now = time.time()
+    now = hub.clock.timestamp()
     first_day = day_of(now) - DAYS_SHOWN
     with hub.database.read() as connection:
         row, notes = _find(connection, name), stations.list_notes(connection, name)
@@ -101,7 +100,7 @@ def describe(
 @router.post("/station/{name}/note")
 def note(hub: TheHub, name: str, text: Annotated[str, Form()] = "") -> Response:
     with hub.database.write() as connection:
-        stations.add_note(connection, _find(connection, name).id, tidy(text, "note", _MAX_NOTE), time.time())
+        stations.add_note(connection, _find(connection, name).id, tidy(text, "note", _MAX_NOTE), hub.clock.timestamp())
     return redirect(f"/station/{name}", done="saved")
 
 
