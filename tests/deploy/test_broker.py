@@ -105,6 +105,26 @@ def test_no_station_can_read_or_write_as_another_and_a_viewer_cannot_write(folde
         assert heard("_viewer", "leafwatch/north/status") == [*outgoing, "leafwatch/north/status"]
 
 
+def test_home_assistant_may_have_a_prefix_of_its_own_and_doctor_names_one_that_is_refused(
+    folder, start_broker, tmp_path
+):
+    adding = ["add-station", "north", "--broker-dir", folder, "--camera", "folder", "--state-dir", "state"]
+    leafwatch(*adding, "-o", tmp_path / "north")
+    start_broker()
+    config = tmp_path / "north/station.toml"
+    text = config.read_text()
+    settings = BrokerSettings(
+        url=url_of(folder, "_homeassistant"), ca_file=folder / "ca.crt", password_file=folder / "homeassistant.password"
+    )
+    with Client(settings, subscriptions=["ha/device/+/+/config"]) as home:
+        home.deliver("ha/status", b"online")
+        config.write_text(text.replace('# prefix = "homeassistant"', 'prefix = "ha"'))
+        assert "the broker took ha/device/" in leafwatch("doctor", "--config", config).stdout
+        wait_until(lambda: any(isinstance(event, Received) for event in home.poll(0.1)))
+    config.write_text(text.replace('# prefix = "homeassistant"', 'prefix = "farm/ha"'))
+    assert "Home Assistant will not find the station" in leafwatch("doctor", "--config", config).stdout
+
+
 def test_certificates_hold_for_a_station_whose_clock_is_years_behind(folder):
     for name in ("ca.crt", "broker.crt"):
         assert x509.load_pem_x509_certificate((folder / name).read_bytes()).not_valid_before_utc.year == 1970

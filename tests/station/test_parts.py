@@ -1,4 +1,4 @@
-"""Settings, the clock and the device's own figures."""
+"""Settings and the clock."""
 
 import sqlite3
 import time
@@ -7,12 +7,10 @@ from contextlib import closing
 import pytest
 
 from leafwatch.core.settings import SettingsError, read_settings
-from leafwatch.station import device
 from leafwatch.station.journal import Journal, JournalTooNew
 from leafwatch.station.settings import StationSettings
 from leafwatch.station.system_clock import SystemClock
 from leafwatch.station.template import settings_text
-from tests.support.models import leafwatch
 
 SMALLEST = """\
 [station]
@@ -67,33 +65,6 @@ def test_every_commented_example_in_a_new_settings_file_is_valid(tmp_path):
     assert read_settings(tmp_path / "s.toml", StationSettings).trigger.button_pin == 27
 
 
-def test_init_and_doctor(tmp_path, broker, drawn_model):
-    config = tmp_path / "station.toml"
-    options = [
-        "--config",
-        config,
-        "--id",
-        "north-1",
-        "--camera",
-        "simulated",
-        "--model",
-        drawn_model,
-        "--mqtt",
-        broker.url,
-    ]
-    leafwatch("init", *options)
-    assert "exists" in leafwatch("init", *options, code=1).stderr
-    report = leafwatch("doctor", "--config", config).stdout
-    assert "passed its self-test" in report
-    assert "round trip" in report
-    assert (tmp_path / "state" / "doctor.jpg").stat().st_size > 10_000
-    broker.kill()
-    config.write_text(config.read_text().replace('"simulated"', '"picamera2"'))
-    report = leafwatch("doctor", "--config", config, code=1).stdout
-    assert "apt install python3-picamera2" in report
-    assert "Connection refused" in report
-
-
 def test_a_newer_journal_is_refused_and_left_alone(tmp_path):
     with closing(sqlite3.connect(tmp_path / "journal.sqlite")) as database:
         database.execute("PRAGMA user_version = 2")
@@ -112,14 +83,3 @@ def test_a_clock_is_trusted_from_its_first_synchronisation_until_it_jumps(monkey
         state |= change
         verdicts.append(clock.trusted())
     assert verdicts == [False, True, True, False]
-
-
-def test_temperature_and_power_as_a_pi_reports_them(tmp_path):
-    assert device.cpu_celsius(tmp_path) is None
-    for name, text in (
-        ("class/thermal/thermal_zone0/temp", "61234\n"),
-        ("devices/platform/soc/soc:firmware/get_throttled", "10000\n"),
-    ):
-        (tmp_path / "sys" / name).parent.mkdir(parents=True)
-        (tmp_path / "sys" / name).write_text(text)
-    assert (device.cpu_celsius(tmp_path), device.power_trouble(tmp_path)) == (61.2, (True, False))

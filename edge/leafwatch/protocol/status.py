@@ -56,8 +56,8 @@ class Health(MessagePart):
     disk_free_bytes: Count | None = None
     disk_total_bytes: Count | None = None
     cpu_celsius: float | None = None
-    under_voltage: bool | None = Field(default=None, description="Now, or at any time since boot")
-    throttled: bool | None = Field(default=None, description="Now, or at any time since boot")
+    under_voltage: bool | None = Field(default=None, description="Seen since boot; always null on a Pi Zero")
+    throttled: bool | None = Field(default=None, description="Seen since boot")
     versions: dict[str, str] = Field(default={}, max_length=32, description="Of Leafwatch, Python and libraries")
     problems: tuple[str, ...] = Field(default=(), max_length=20, description="What needs attention now, in words")
     problem_codes: tuple[Annotated[str, Field(max_length=32)], ...] = Field(

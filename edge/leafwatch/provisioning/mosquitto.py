@@ -11,6 +11,8 @@ from leafwatch.protocol.message import MAX_PAYLOAD_BYTES
 # No station can have such a name.
 HUB, RELEASER, VIEWER, HOME_ASSISTANT = ROLES = ("_hub", "_releaser", "_viewer", "_homeassistant")
 
+# Any discovery prefix of one level. With two, `+/+/status` would let each station read the others.
+_ANY_PREFIX = "+"
 _ITERATIONS = 101  # Mosquitto's own; the passwords are random
 
 
@@ -36,7 +38,7 @@ def access_list() -> str:
     def each(channel: str) -> str:
         return topics.topic(topics.ANY_STATION, channel)
 
-    models, birth = f"{topics.MODELS_ROOT}/#", topics.birth_topic()
+    models, birth = f"{topics.MODELS_ROOT}/#", topics.birth_topic(_ANY_PREFIX)
     rights = {
         HUB: [
             *(f"read {each(channel)}" for channel in topics.WRITTEN_BY_STATION),
@@ -54,16 +56,21 @@ def access_list() -> str:
             *(f"read {each(channel)}" for channel in (topics.STATUS, topics.LATEST, topics.LATEST_PHOTO)),
             f"write {each(topics.COMMAND)}",
             f"readwrite {topics.HOME_ASSISTANT_PREFIX}/#",
+            f"read {topics.discovery_topic(topics.ANY_STATION, _ANY_PREFIX)}",
+            f"readwrite {birth}",
         ],
     }
     lines = ["# A station's username is its id."]
     lines += [f"pattern write {topics.topic('%u', channel)}" for channel in topics.WRITTEN_BY_STATION]
     lines += [f"pattern read {topics.topic('%u', channel)}" for channel in topics.READ_BY_STATION]
-    lines += [f"pattern readwrite {topics.topic('%u', topics.ECHO)}", f"pattern write {topics.discovery_topic('%u')}"]
+    lines += [
+        f"pattern readwrite {topics.topic('%u', topics.ECHO)}",
+        f"pattern write {topics.discovery_topic('%u', _ANY_PREFIX)}",
+    ]
     lines += [f"pattern read {models}", f"pattern read {birth}"]
     for role, granted in rights.items():
         # Patterns hold for every user, so a role is denied the station that would have its name.
-        denied = (f"deny {topics.topic(role, '#')}", f"deny {topics.discovery_topic(role)}")
+        denied = (f"deny {topics.topic(role, '#')}", f"deny {topics.discovery_topic(role, _ANY_PREFIX)}")
         lines += ["", f"user {role}", *(f"topic {right}" for right in (*denied, *granted))]
     return "\n".join(lines) + "\n"
 

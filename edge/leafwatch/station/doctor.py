@@ -1,35 +1,62 @@
-"""Checks of a station's set-up, each of which says how to mend a failure."""
+"""Checks of a station's set-up, each of which says how to mend a failure, and the report of them for a bug."""
 
+import json
+import platform
 import secrets
 import shutil
-import time
-from collections.abc import Callable, Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from importlib.metadata import distributions
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from leafwatch.core.arrays import Image
+from leafwatch.core.clock import Clock
 from leafwatch.core.errors import LeafwatchError
 from leafwatch.core.files import write_atomically
-from leafwatch.imaging.photos import decode_photo, encode_jpeg, find_photos
+from leafwatch.imaging.photos import decode_photo, encode_jpeg
 from leafwatch.imaging.quality import MIN_SHARPNESS, sharpness
 from leafwatch.inference import Model, load_model
 from leafwatch.inference.pipeline import examine
+from leafwatch.kernels.jit import cache_folder
 from leafwatch.protocol import topics
 from leafwatch.protocol.client import BrokerError, Client
 from leafwatch.protocol.events import Received
 from leafwatch.protocol.keys import read_public_key
 from leafwatch.station import device
-from leafwatch.station.cameras.base import CameraOutOfMemory
+from leafwatch.station.cameras.base import Camera, CameraError, CameraOutOfMemory
 from leafwatch.station.cameras.folder import read_within_memory
-from leafwatch.station.cameras.live import Pins
+from leafwatch.station.cameras.listing import list_folder
+from leafwatch.station.cameras.live import PinError, Pins
 from leafwatch.station.cameras.opening import make_camera
+from leafwatch.station.faults import Faults
 from leafwatch.station.settings import StationSettings
-from leafwatch.station.system_clock import SystemClock
 from leafwatch.station.updates.shelf import Shelf
+from leafwatch.station.uplink.home_assistant import REFUSAL, discovery
 
 _LEAST_FREE_BYTES = 300 * 2**20
 _ECHO_SECONDS = 10
+_STOP_THE_STATION = "Stop the station first, if it runs: sudo systemctl stop leafwatch-station"
+_LIBRARIES = {
+    "gpiozero",
+    "lgpio",
+    "llvmlite",
+    "paho-mqtt",
+    "picamera2",
+    "pillow",
+    "pillow_heif",
+    "pydantic",
+    "simplejpeg",
+}
+# Named one by one, so that a new setting reaches a report only by choice. Nothing here tells where the farm is.
+_REPORTED_SETTINGS: dict[str, Any] = {
+    "station": {"heartbeat_seconds", "trust_clock"},
+    "camera": True,
+    "mqtt": {"protocol", "keepalive_seconds"},
+    "trigger": {"on_change", "settle_seconds", "every_minutes", "hours", "button_pin", "burst", "retries"},
+    "evidence": True,
+    "home_assistant": True,
+}
 
 
 class Finding(NamedTuple):
@@ -39,36 +66,94 @@ class Finding(NamedTuple):
     remedy: str = ""
 
 
+def judge_power(power: device.Power, board: str | None) -> Finding | None:
+    if power.under_voltage:
+        return Finding("power", "fail", "under-voltage since boot", "Use a stronger supply, or a shorter cable.")
+    if power.under_voltage is not None:
+        return Finding("power", "ok", "no under-voltage was seen")
+    remedy = "Use the official supply. Crashes and camera faults can be signs of a weak one."
+    return Finding("power", "note", f"this {board} cannot tell whether its supply is weak", remedy) if board else None
+
+
 class Doctor:
-    def __init__(self, settings: StationSettings, photo_path: Path) -> None:
-        self._settings, self._photo_path = settings, photo_path
-        self._clock = SystemClock(settings.station.trust_clock)
+    def __init__(self, settings: StationSettings, photo_path: Path, clock: Clock, *, thorough: bool = False) -> None:
+        """`thorough` also gathers what only `report` shows."""
+        self._settings, self._photo_path, self._clock, self._thorough = settings, photo_path, clock, thorough
+        self._state_dir = settings.station.state_dir
         self._model: Model | None = None
         self._photo: Image | None = None
+        self._findings: list[Finding] = []
+        self._seconds: dict[str, float] = {}
+        self._camera_facts: dict[str, str] = {}
 
     def examine(self) -> Iterator[Finding]:
+        power = device.PowerMonitor(self._state_dir, self._clock.boot)  # first, to see the camera's and model's load
         checks: list[tuple[str, Callable[[], Finding | None], str]] = [
             ("disk", self._disk, "Give the station's user a folder that it may write to, as state_dir."),
             ("model", self._load_model, "Copy the model again, or correct model under [station]."),
-            ("camera", self._camera, "Stop the station first, if it runs: sudo systemctl stop leafwatch-station"),
+            ("camera", self._camera, _STOP_THE_STATION),
             ("photo", self._judge_photo, "Give --photo a file that may be written."),
             ("clock", self._check_clock, ""),
-            ("power", self._power, ""),
+            ("power", lambda: judge_power(power.read(thorough=True), device.board()), ""),
             ("broker", self._broker, "Check url, username, password_file and ca_file under [mqtt], and the network."),
+            ("discovery", self._discovery, REFUSAL),
             ("updates", self._keys, "Copy signing.pub to the station, and name it in trusted_keys."),
         ]
-        for subject, check, remedy in checks:
-            try:
-                finding = check()
-            except LeafwatchError as error:
-                finding = Finding(subject, "fail", str(error), remedy)
-            except OSError as error:
-                finding = Finding(subject, "fail", f"{error.filename}: {error.strerror}", remedy)
-            if finding:
-                yield finding
+        with closing(power):
+            for subject, check, remedy in checks:
+                try:
+                    with self._timing(subject):
+                        finding = check()
+                except PinError as error:
+                    finding = Finding("pins", "fail", str(error), f"The user must be in the group gpio. {remedy}")
+                except LeafwatchError as error:
+                    finding = Finding(subject, "fail", str(error), remedy)
+                except OSError as error:
+                    finding = Finding(subject, "fail", f"{error.filename}: {error.strerror}", remedy)
+                if finding:
+                    self._findings.append(finding)
+                    yield finding
+
+    def report(self) -> str:
+        """What `examine` found, as Markdown. It has no password, key, position or photo."""
+        memory = {name: device.memory_figure(name) for name in ("MemTotal", "MemAvailable", "CmaTotal", "CmaFree")}
+        system = {
+            "board": device.board(),
+            "system": platform.platform(),
+            "uptime": f"{self._clock.uptime():.0f} s",
+            "CPU °C": device.cpu_celsius(),
+            **{name: size and f"{size // 2**20} MB" for name, size in memory.items()},
+            "kernel cache": cache_folder(),
+        }
+        # Reversed, so that the copy of a library that is imported comes last.
+        libraries = {one.name: one.version for one in reversed(list(distributions())) if one.name in _LIBRARIES}
+        settings = self._settings.model_dump(mode="json", include=_REPORTED_SETTINGS, exclude_none=True)
+        faults = Faults(self._state_dir, self._clock).recent
+        sections: dict[str, Iterable[tuple[str, object]]] = {
+            "Checks": ((one.subject, f"{one.outcome}: {one.words}") for one in self._findings),
+            "Versions": (device.versions() | libraries).items(),
+            "System": system.items(),
+            "Camera": self._camera_facts.items(),
+            "Timings": ((step, f"{seconds:.2f} s") for step, seconds in self._seconds.items()),
+            "Settings": ((table, json.dumps(keys, ensure_ascii=False)) for table, keys in settings.items()),
+            "Recent faults": ((f"{one.time:%F %R} UTC, {one.kind}, {one.count}×", one.detail) for one in faults),
+        }
+        lines = [f"# Leafwatch doctor, {self._clock.now():%F %R} UTC"]
+        for title, facts in sections.items():
+            rows = [f"- {name}: {'unknown' if value is None else value}" for name, value in facts]
+            lines += ["", f"## {title}", "", *(rows or ["None."])]
+        return "\n".join(lines) + "\n"
+
+    @contextmanager
+    def _timing(self, step: str) -> Iterator[None]:
+        began = self._clock.uptime()
+        try:
+            yield
+        finally:
+            self._seconds[step] = self._clock.uptime() - began
 
     def _disk(self) -> Finding:
-        folder = self._settings.station.state_dir
+        folder = self._state_dir
         folder.mkdir(parents=True, exist_ok=True)
         write_atomically(folder / "doctor.test", b"written")
         (folder / "doctor.test").unlink()
@@ -98,37 +183,56 @@ class Doctor:
     def _camera(self) -> Finding:
         settings = self._settings.camera
         if settings.source == "folder" and settings.path:
-            if not settings.path.is_dir():
-                return Finding("camera", "fail", f"there is no folder {settings.path}", "Make it, or correct path.")
-            photos = find_photos(settings.path)
-            try:
-                self._photo = read_within_memory(photos[-1]) if photos else None
-            except LeafwatchError as error:
-                return Finding("camera", "note", f"{photos[-1]}: {error}", "The station records it as an error.")
-            return Finding("camera", "ok", f"{len(photos)} photos in {settings.path}")
-        pins = Pins(
-            settings.lamp_pin, self._settings.trigger.button_pin, self._settings.station.state_dir, lambda: None
-        )
+            return self._folder(settings.path)
+        pins = Pins(settings.lamp_pin, self._settings.trigger.button_pin, self._state_dir, lambda: None)
         with closing(pins), closing(make_camera(settings, self._clock)) as camera, pins.lit():
             try:
-                camera.open()
-                camera.adjust()
-                frame = camera.capture()
+                with self._timing("camera: open"):
+                    camera.open()
+                with self._timing("camera: focus and exposure"):
+                    camera.adjust()
+                with self._timing("camera: capture"):
+                    frame = camera.capture()
             except CameraOutOfMemory as error:
                 if (free := device.memory_figure("CmaFree")) is not None:
                     raise CameraOutOfMemory(
                         f"{error}; only {free // 2**20} MB of camera memory is free; set a smaller size"
                     ) from error
                 raise
+            finally:
+                if self._thorough:
+                    self._describe(camera)
         self._photo = decode_photo(encode_jpeg(frame.bgr))
         facts = "".join(f", {name} {value:g}" for name, value in frame.metadata.items())
         return Finding("camera", "ok", f"{frame.bgr.shape[1]}×{frame.bgr.shape[0]} pixels{facts}")
+
+    def _describe(self, camera: Camera) -> None:
+        try:
+            self._camera_facts = camera.describe()
+        except CameraError as error:
+            self._camera_facts = {"cannot be described": str(error)}
+
+    def _folder(self, folder: Path) -> Finding:
+        if not folder.is_dir():
+            return Finding("camera", "fail", f"there is no folder {folder}", "Make it, or correct path.")
+        contents = list_folder(folder, self._state_dir)
+        notes = [f"{kind} are passed over, such as {name}" for kind, name in contents.passed_over.items()]
+        if newest := max(contents.photos.values(), default=None):
+            try:
+                self._photo = read_within_memory(folder / newest.name)
+            except LeafwatchError as error:
+                notes.append(f"{newest.name} is recorded as an error: {error}")
+        words = "; ".join([f"{len(contents.photos)} photos in {folder}", *notes])
+        if unreadable := contents.describe_unreadable():
+            return Finding("camera", "fail", f"{words}; {unreadable}", "Let the station's user read it, or remove it.")
+        return Finding("camera", "note" if notes else "ok", words)
 
     def _judge_photo(self) -> Finding | None:
         if self._photo is None:
             return None
         write_atomically(self._photo_path, encode_jpeg(self._photo))
-        diagnosis = examine(self._photo, self._model).diagnosis
+        with self._timing("photo: diagnosis"):
+            diagnosis = examine(self._photo, self._model).diagnosis
         words = (
             f"saved as {self._photo_path}: {diagnosis.label or diagnosis.reason}; "
             f"sharpness {sharpness(self._photo):.2f} (under {MIN_SHARPNESS} is refused)"
@@ -145,26 +249,34 @@ class Doctor:
         remedy = "Times are flagged as doubtful, and a hub repairs them. Try: sudo timedatectl set-ntp true"
         return Finding("clock", "note", f"{now}, not set by a time server", remedy)
 
-    def _power(self) -> Finding | None:
-        weak, _ = device.power_trouble()
-        if weak:
-            return Finding("power", "fail", "under-voltage since boot", "Use a stronger supply, or a shorter cable.")
-        return None if weak is None else Finding("power", "ok", "no under-voltage since boot")
-
     def _broker(self) -> Finding:
         """A forbidden subscription is granted all the same, so only a message that returns proves anything."""
         topic, token = topics.topic(self._settings.station.id, topics.ECHO), secrets.token_bytes(8)
         with Client(self._settings.mqtt, subscriptions=[topic]) as client:
             client.wait_online()
-            began = time.monotonic()
+            began = self._clock.uptime()
             client.deliver(topic, token, timeout=_ECHO_SECONDS)
-            while time.monotonic() < began + _ECHO_SECONDS:
+            while self._clock.uptime() < began + _ECHO_SECONDS:
                 if any(isinstance(event, Received) and event.payload == token for event in client.poll(0.2)):
-                    taken = 1000 * (time.monotonic() - began)
+                    taken = 1000 * (self._clock.uptime() - began)
                     return Finding(
                         "broker", "ok", f"a round trip through {self._settings.mqtt.address} took {taken:.0f} ms"
                     )
         raise BrokerError(f"a message to {topic} did not come back; the username must be the station's id")
+
+    def _discovery(self) -> Finding | None:
+        """Under MQTT 3.1.1, a broker would not say that it refuses."""
+        station, settings, broker = self._settings.station.id, self._settings.home_assistant, self._settings.mqtt
+        if not settings.enabled or broker.protocol != "5" or self._findings[-1].outcome == "fail":
+            return None
+        topic = topics.discovery_topic(station, settings.prefix)
+        with Client(broker) as client:
+            client.wait_online()
+            try:
+                client.deliver(topic, discovery(station), timeout=_ECHO_SECONDS)
+            except BrokerError as error:
+                return Finding("discovery", "note", str(error), REFUSAL)
+        return Finding("discovery", "ok", f"the broker took {topic}, for Home Assistant")
 
     def _keys(self) -> Finding:
         if keys := [read_public_key(path) for path in self._settings.updates.trusted_keys]:

@@ -33,7 +33,7 @@ from leafwatch.station.updates.updater import Updater
 from leafwatch.station.uplink.uplink import Uplink
 
 Result = TypeVar("Result")
-FeedOpener = Callable[[StationSettings, Clock, RecordedFiles, Callable[[], None]], Feed]
+FeedOpener = Callable[[StationSettings, Clock, RecordedFiles, Faults, Callable[[], None]], Feed]
 
 _UPLINK_SILENCE_SECONDS = 60
 _WARM_UP_SIZE = (224, 168)
@@ -61,6 +61,7 @@ class Station:
             parts.enter_context(lock_folder(self._state_dir, "station"))
             remove_drafts(self._state_dir)
             self._faults = Faults(self._state_dir, clock)
+            self._power = parts.enter_context(closing(device.PowerMonitor(self._state_dir, clock.boot)))
             self._evidence = Evidence(self._state_dir, int(settings.evidence.quota_mb * 2**20))
             self._journal = Journal(self._state_dir, lambda detail: self._faults.note("journal", detail))
             parts.callback(self._journal.close)
@@ -242,7 +243,7 @@ class Station:
     def _status(self, thorough: bool) -> StationStatus:
         camera, model, outbox = self._feed.health(), self._updater.model, self.uplink.outbox
         disk = shutil.disk_usage(self._state_dir)
-        under_voltage, throttled = device.power_trouble() if thorough else (None, None)
+        under_voltage, throttled = self._power.read(thorough)
         possible = (
             (Problem.CAMERA, camera.state == "fault" and f"camera: {camera.detail}"),
             (Problem.FOLDER, camera.unreadable),

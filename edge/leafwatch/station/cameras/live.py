@@ -1,7 +1,8 @@
 """A live camera with its triggers, lamp and button."""
 
+import os
 from collections.abc import Callable, Iterator
-from contextlib import chdir, contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -121,6 +122,10 @@ class LiveFeed(Feed):
         self._back_off = min(2 * self._back_off, _BACK_OFF_SECONDS[1])
 
 
+class PinError(SettingsError):
+    """The lamp or the button cannot be used."""
+
+
 class Pins:
     """The lamp and the button."""
 
@@ -134,7 +139,7 @@ class Pins:
         import gpiozero
 
         try:
-            with chdir(state_dir):  # lgpio makes a pipe in the working directory as it is first imported
+            with _working_in(state_dir):  # lgpio makes a pipe in the working directory as it is first imported
                 if lamp_pin is not None:
                     self._lamp = gpiozero.DigitalOutputDevice(lamp_pin)
                 if button_pin is not None:
@@ -142,7 +147,7 @@ class Pins:
                     self._button.when_pressed = lambda: pressed()
         except Exception as error:  # each of gpiozero's back ends has errors of its own
             self.close()
-            raise SettingsError(f"cannot use the GPIO pins ({error}); is the user in the group gpio?") from error
+            raise PinError(f"cannot use the GPIO pins: {error}") from error
 
     def light(self, on: bool) -> None:
         if self._lamp:
@@ -161,3 +166,15 @@ class Pins:
         for device in (self._lamp, self._button):
             if device:
                 device.close()
+
+
+@contextmanager
+def _working_in(folder: Path) -> Iterator[None]:
+    """As `contextlib.chdir`, but under `sudo -u` the way back is often closed, and then it was of no use either."""
+    before = Path.cwd()
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        with suppress(PermissionError):
+            os.chdir(before)

@@ -7,24 +7,51 @@ from leafwatch import __version__
 from leafwatch.protocol import topics
 from leafwatch.protocol.requests import Command
 
+REFUSAL = (
+    "Home Assistant will not find the station. Let its user write that topic, "
+    "or set enabled = false under [home_assistant]."
+)
+
+# Home Assistant takes these states for "no data".
+_DIAGNOSIS = (
+    "value_json.label ~ ' (class)' if value_json.label in ('unknown', 'unavailable', 'None') "
+    "else value_json.label or value_json.status | replace('unknown', 'unsure')"
+)
+
+
+def _of_leaves(key: str, figure: str) -> str:
+    """A figure from `known`, the leaves' values of this key that are not null."""
+    known = f"value_json.leaves | default([], true) | map(attribute='{key}') | reject('none') | list"
+    return "{% set known = " + known + " %}" + _template(f"({figure}) | round(1) if known else None")
+
+
+def _template(expression: str) -> str:
+    return "{{ " + expression + " }}"
+
 
 def discovery(station: str) -> bytes:
     """Its sensors read the `latest` topic, since Home Assistant would take a backlog for the present."""
     latest, status = topics.topic(station, topics.LATEST), topics.topic(station, topics.STATUS)
 
-    def sensor(name: str, topic: str, value: str, **options: Any) -> dict[str, Any]:
-        template = "{{ " + value + " }}"
+    def sensor(name: str, topic: str, template: str, **options: Any) -> dict[str, Any]:
         return {"platform": "sensor", "name": name, "state_topic": topic, "value_template": template, **options}
 
     def health(name: str, key: str, **options: Any) -> dict[str, Any]:
         value = f"value_json.health.{key} if value_json.health else None"
-        return sensor(name, status, value, entity_category="diagnostic", **options)
+        return sensor(name, status, _template(value), entity_category="diagnostic", **options)
 
     measured = {"state_class": "measurement"}
-    trouble = "'ON' if value_json.health and value_json.health.problems else 'OFF'"
+    percent = {"unit_of_measurement": "%", **measured}
+    trouble = _template("('ON' if value_json.health.problems else 'OFF') if value_json.health else None")
+    count = _template("value_json.leaves | length if value_json.get('leaves') is not none else None")
+    symptomatic = _of_leaves("symptomatic", "100 * (known | select | list | length) / (known | length)")
+    mean_severity = _of_leaves("severity_percent", "(known | sum) / (known | length)")
     components = {
-        "diagnosis": sensor("Diagnosis", latest, "value_json.label or value_json.status", json_attributes_topic=latest),
-        "severity": sensor("Severity", latest, "value_json.severity_percent", unit_of_measurement="%", **measured),
+        "diagnosis": sensor("Diagnosis", latest, _template(_DIAGNOSIS), json_attributes_topic=latest),
+        "severity": sensor("Severity", latest, _template("value_json.severity_percent"), **percent),
+        "leaves": sensor("Leaves", latest, count, **measured),
+        "symptomatic": sensor("Leaves with symptoms", latest, symptomatic, **percent),
+        "mean-severity": sensor("Mean severity", latest, mean_severity, **percent),
         "problem": sensor("Problem", status, trouble, platform="binary_sensor", device_class="problem"),
         "camera": health("Camera", "camera"),
         "backlog": health("Backlog", "backlog", **measured),
