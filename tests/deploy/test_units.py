@@ -9,7 +9,7 @@ from tests.support.broker import program
 from tests.support.needs import ROOT
 
 
-@pytest.mark.parametrize("name", ["leafwatch-station.service", "leafwatch-hub.service"])
+@pytest.mark.parametrize("name", [f"leafwatch-{name}.service" for name in ("station", "hub", "broker")])
 def test_systemd_accepts_the_unit_and_finds_it_well_confined(tmp_path, name):
     unit, text = tmp_path / name, (ROOT / "systemd" / name).read_text()
     unit.write_text(text.replace("/opt/leafwatch/current/bin", str(Path(sys.executable).parent)))
@@ -24,5 +24,5 @@ def test_systemd_accepts_the_unit_and_finds_it_well_confined(tmp_path, name):
         float(re.search(r"Overall exposure level .*: ([\d.]+)", analyze("security", "--offline=true").stdout)[1]) <= 4.0
     )
     breaking = "MemoryDenyWriteExecute" + "|PrivateDevices|DeviceAllow|ProtectClock|ProcSubset" * ("station" in name)
-    assert not re.search(f"^({breaking})=", text, re.MULTILINE)
+    assert "broker" in name or not re.search(f"^({breaking})=", text, re.MULTILINE)
     assert "station" not in name or "\nKillMode=mixed\n" in text

@@ -58,6 +58,11 @@ def broker_url(folder: Path) -> str:
         raise SettingsError(f"{folder} is not a folder that `leafwatch setup-broker` made") from None
 
 
+def service_name(folder: Path) -> str:
+    """The installer gives the broker a service of its own, unless it finds it linked into the system's Mosquitto."""
+    return "mosquitto" if (folder.resolve().parent / "conf.d" / CONFIGURATION).exists() else "leafwatch-broker"
+
+
 def add_user(folder: Path, station: str, *, replace: bool) -> str:
     """Returns the station's new password."""
     lines = (folder / "passwords").read_text().splitlines(keepends=True)

@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -26,7 +27,7 @@ def add_station(
     from leafwatch.inference.model_file import STARTER_PREFIX, read_model
     from leafwatch.protocol.keys import read_public_key
     from leafwatch.protocol.topics import STATION_RULE, is_station_id
-    from leafwatch.provisioning.broker_folder import AUTHORITY, add_user, broker_url
+    from leafwatch.provisioning.broker_folder import AUTHORITY, add_user, broker_url, service_name
 
     if not is_station_id(station):
         raise LeafwatchError(STATION_RULE)
@@ -49,5 +50,8 @@ def add_station(
     for name, content in files.items():
         write_new(folder / name, content)
     write_settings(folder / "station.toml", values, camera)
+    if os.geteuid() == 0 and "SUDO_UID" in os.environ:  # or whoever typed sudo could not copy the password
+        for path in (folder, *folder.iterdir()):
+            os.chown(path, int(os.environ["SUDO_UID"]), int(os.environ.get("SUDO_GID", -1)), follow_symlinks=False)
     say(f"Wrote {folder}. Copy it to the station, and run there: sudo deploy/install --settings {folder.name}")
-    say("Then, here: sudo systemctl reload mosquitto")
+    say(f"Then reload the broker here: sudo systemctl reload {service_name(broker_dir)}")

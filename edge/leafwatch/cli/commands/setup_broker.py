@@ -1,3 +1,4 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,7 @@ def setup_broker(
     from leafwatch.provisioning.broker_folder import CONFIGURATION, set_up
 
     url = set_up(folder, host, port, listen)
-    say(f"Wrote {folder}, for a broker at {url}. To start it:")
-    say(f"  sudo ln -s {folder.resolve() / CONFIGURATION} /etc/mosquitto/conf.d/ && sudo systemctl restart mosquitto")
+    say(f"Wrote {folder}, for a broker at {url}. Start a Mosquitto of its own for it:")
+    say(f"  mosquitto -c {shlex.quote(str(folder.resolve() / CONFIGURATION))}")
+    say("In a Mosquitto that serves others, its passwords and access rules would lock them out.")
     say("The passwords of the users _hub, _releaser, _viewer and _homeassistant are in its .password files.")
