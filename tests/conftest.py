@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = [f"tests.support.{name}" for name in ("needs", "broker", "models", "stations", "hubs")]
+pytest_plugins = [f"tests.support.{name}" for name in ("needs", "broker", "models", "stations", "hubs", "memory_farm")]
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, max_examples=50, database=None, suppress_health_check=list(HealthCheck)

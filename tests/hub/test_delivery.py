@@ -3,7 +3,6 @@
 import csv
 import shutil
 
-from leafwatch.hub.receipts import Receipts
 from tests.support.broker import wait_until
 from tests.support.models import leafwatch
 
@@ -101,15 +100,3 @@ def test_capture_now_and_a_station_with_no_model(broker, make_station, make_hub)
     wait_until(lambda: "/thumbnail" in user.get("/review").text)
     (found,) = user.get("/api/observations").json()["observations"]
     assert (found["status"], found["reason"], found["trigger"]) == ("unknown", "no model yet", "command")
-
-
-def test_the_hub_asks_for_no_more_than_a_broker_queues_and_backs_off_from_a_station_that_never_answers():
-    receipts = Receipts()
-    for name in "abc":
-        receipts.note_status(name, "s", [(1, 10), (21, 30)], 5000, online=True, confirmed=True)
-    first = dict(receipts.due(0))
-    assert (list(first), first["a"].committed, first["a"].missing) == (["a", "b"], 10, ((11, 20), (31, 520)))
-    assert not list(receipts.due(1))
-    receipts.note_held("a", "s", [(1, 520)], 2)
-    assert [name for name, _ in receipts.due(2)] == ["c"]
-    assert sum(name == "b" for now in range(3, 3600) for name, _ in receipts.due(now)) < 20

@@ -56,8 +56,9 @@ def test_a_newer_schema_is_refused(store):
 
 
 def test_each_observation_is_stored_once_and_a_reflashed_station_overwrites_nothing(store):
-    assert deliver(store, *map(observation, (1, 2, 2, 5))).held == {("north-1", "s1"): [(1, 2), (5, 5)]}
-    assert deliver(store, observation(2, "rust"), observation(4), observation(3)).held == {("north-1", "s1"): [(1, 5)]}
+    assert deliver(store, *map(observation, (1, 2, 2, 5))).held["north-1", "s1"].spans == ((1, 2), (5, 5))
+    held = deliver(store, observation(2, "rust"), observation(4), observation(3)).held
+    assert held["north-1", "s1"].spans == ((1, 5),)
     deliver(store, observation(1, "rust", stream="s2"))
     assert [(row["stream"], row["seq"], row["label"]) for row in rows(store)] == [
         *(("s1", seq, "healthy") for seq in range(1, 6)),

@@ -1,13 +1,10 @@
 """Settings and the clock."""
 
-import sqlite3
 import time
-from contextlib import closing
 
 import pytest
 
 from leafwatch.core.settings import SettingsError, read_settings
-from leafwatch.station.journal import Journal, JournalTooNew
 from leafwatch.station.settings import StationSettings
 from leafwatch.station.system_clock import SystemClock
 from leafwatch.station.template import settings_text
@@ -63,15 +60,6 @@ def test_every_commented_example_in_a_new_settings_file_is_valid(tmp_path):
         "\n".join(line.removeprefix("# ") if " = " in line else line for line in text.splitlines())
     )
     assert read_settings(tmp_path / "s.toml", StationSettings).trigger.button_pin == 27
-
-
-def test_a_newer_journal_is_refused_and_left_alone(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "journal.sqlite")) as database:
-        database.execute("PRAGMA user_version = 2")
-    before = (tmp_path / "journal.sqlite").read_bytes()
-    with pytest.raises(JournalTooNew):
-        Journal(tmp_path, pytest.fail).next_key()
-    assert (tmp_path / "journal.sqlite").read_bytes() == before
 
 
 def test_a_clock_is_trusted_from_its_first_synchronisation_until_it_jumps(monkeypatch, tmp_path):

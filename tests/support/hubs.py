@@ -86,8 +86,9 @@ class HubProcess(Process):
 def make_hub(tmp_path):
     made = []
 
-    def make(broker, *options):
+    def make(broker, *options, environment=None):
         made.append(HubProcess(tmp_path / f"hub-{len(made)}", getattr(broker, "url", broker), options))
+        made[-1].environment = environment or {}
         return made[-1].start()
 
     yield make

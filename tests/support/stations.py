@@ -104,7 +104,7 @@ class StationProcess(Process):
         from tests.support.hubs import observation
 
         self.state.mkdir(exist_ok=True)
-        journal = Journal(self.state, pytest.fail)
+        journal = Journal(self.state, self.name, pytest.fail)
         stream, first = journal.next_key()
         journal._connection.execute("PRAGMA synchronous = OFF")
         for seq in range(first, first + count):

@@ -4,17 +4,20 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from leafwatch.core.limits import MAX_CLASSES, MAX_NAME_LENGTH
-from leafwatch.hub.store.intake import StreamKey, add_observations, part_clashes, stream_rows
+from leafwatch.hub.store.intake import add_observations
 from leafwatch.hub.store.photos import store_pictures
 from leafwatch.hub.store.stations import count_drop, note_status, note_update
+from leafwatch.hub.store.streams import StreamKey, StreamRow, reconcile, stream_rows
+from leafwatch.hub.store.tables import stations
 from leafwatch.protocol import topics
 from leafwatch.protocol.events import Received
+from leafwatch.protocol.inventory import Holding
 from leafwatch.protocol.message import MessageError
 from leafwatch.protocol.observation import Observation, Pictures
-from leafwatch.protocol.requests import Receipt, Span
+from leafwatch.protocol.requests import Receipt
 from leafwatch.protocol.status import StationStatus
 from leafwatch.protocol.update import UpdateReport
 
@@ -34,8 +37,8 @@ _MAX_THUMBNAIL_BYTES = 300_000
 
 @dataclass
 class Committed:
-    held: dict[StreamKey, list[Span]] = field(default_factory=dict)  # of the streams that grew
-    statuses: list[tuple[StationStatus, list[Span]]] = field(default_factory=list)
+    held: dict[StreamKey, Holding] = field(default_factory=dict)  # of the streams that grew
+    statuses: list[tuple[StationStatus, dict[str, Holding]]] = field(default_factory=list)  # held by stream
     clashes: list[tuple[str, Receipt]] = field(default_factory=list)
 
 
@@ -46,15 +49,16 @@ def commit(connection: Connection, messages: Sequence[Received], now: float) -> 
         try:
             if not message.payload and message.topic.rpartition("/")[2] in (topics.STATUS, topics.UPDATE):
                 continue  # somebody cleared a retained message
-            if isinstance(content := _decode(message), Observation):
+            if isinstance(content := _decode(connection, message), Observation):
                 observations.append(content)
             else:
                 others.append((content, message.retained))
         except MessageError as error:
             dropped[station := sender_of(message)] += 1
             causes[station] = str(error).replace("\0", "")
-    observations, clashes = part_clashes(connection, observations)
-    result = Committed(add_observations(connection, observations, now) if observations else {}, clashes=clashes)
+    result = Committed()
+    if observations:
+        _, result.held, result.clashes = add_observations(connection, observations, now)
     statuses = [content for content, _ in others if isinstance(content, StationStatus) and content.stream]
     for content, retained in others:
         match content:
@@ -66,8 +70,15 @@ def commit(connection: Connection, messages: Sequence[Received], now: float) -> 
                 store_pictures(connection, content, now)
     streams = stream_rows(connection, (status.station for status in statuses))
     for status in statuses:
-        row = streams.get((status.station, status.stream or ""))
-        result.statuses.append((status, [(first, last) for first, last in row.held] if row else []))
+        rows = {
+            name: streams.get((status.station, name)) or StreamRow(status.station, name)
+            for name in [status.stream or "", *(listed.stream for listed in status.earlier_streams)]
+        }
+        for listed in status.earlier_streams:
+            rows[listed.stream] = streams[status.station, listed.stream] = reconcile(
+                connection, rows[listed.stream], listed, now
+            )
+        result.statuses.append((status, {name: row.holding for name, row in rows.items()}))
     for station, count in dropped.items():
         count_drop(connection, station, count, causes[station], now)
     return result
@@ -77,13 +88,17 @@ def sender_of(message: Received) -> str:
     return (topics.split_topic(message.topic) or (NO_STATION,))[0]
 
 
-def _decode(message: Received) -> Incoming:
+def _decode(connection: Connection, message: Received) -> Incoming:
     station, channel = topics.split_topic(message.topic) or (None, "")
     if channel not in CHANNELS:
         raise MessageError("its topic names no station")
     content = CHANNELS[channel].decode(message.payload)
     if content.station != station:
-        raise MessageError(f"it names another station, {content.station}")
+        # A station of version 0.1.0 that is given a new id sends the rest of its stream as it was recorded.
+        writing = connection.scalar(select(stations.c.stream).where(stations.c.id == station))
+        if not isinstance(content, Observation) or content.stream != writing:
+            raise MessageError(f"it names another station, {content.station}")
+        content = content.model_copy(update={"station": station, "recorded_as": content.station})
     if b"\\u0000" in message.payload.replace(b"\\\\", b""):  # PostgreSQL cannot hold it
         raise MessageError("malformed: its text has a null character")
     if isinstance(content, Observation):

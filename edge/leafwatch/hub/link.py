@@ -108,12 +108,8 @@ class Link:
             self.transport.publish(topics.topic(station, topics.RECEIPT), receipt.encode())
         for (station, stream), held in committed.held.items():
             self._receipts.note_held(station, stream, held, self._clock.uptime())
-        for status, held in committed.statuses:
-            confirmed = bool(status.health and status.health.unconfirmed is not None)
-            stream = status.stream or ""
-            self._receipts.note_status(
-                status.station, stream, held, status.sent, online=status.online, confirmed=confirmed
-            )
+        for status, holdings in committed.statuses:
+            self._receipts.note_status(status, holdings)
         if self.connected_since:
             self.trouble = self._deaf
         self.has_news.set()

@@ -3,108 +3,112 @@
 A broker drops what overflows its queue and says nothing, so the hub asks for little at a time.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-from leafwatch.protocol.requests import MAX_RESENDS, Receipt, Span, first_of
+from leafwatch.protocol.inventory import Holding, Span, first_of, size, up_to, without
+from leafwatch.protocol.requests import MAX_RESENDS, Receipt
+from leafwatch.protocol.status import StationStatus
 
 _CONFIRM_SECONDS = 1
 _PATIENCE_SECONDS = 5  # with no progress; then others may ask
 _LONGEST_WAIT_SECONDS = 300
 _MOST_AWAITED = 2 * MAX_RESENDS
-
-
-def with_numbers(spans: Iterable[Sequence[int]], numbers: Iterable[int]) -> list[Span]:
-    """The union of the spans and the numbers, as sorted ranges that do not touch."""
-    merged: list[Span] = []
-    for first, last in sorted([*((first, last) for first, last in spans), *((one, one) for one in numbers)]):
-        if merged and first <= merged[-1][1] + 1:
-            merged[-1] = merged[-1][0], max(last, merged[-1][1])
-        else:
-            merged.append((first, last))
-    return merged
-
-
-def gaps(spans: Sequence[Span], last: int) -> list[Span]:
-    """What is missing from 1 up to `last`, or up to the end of the spans."""
-    ends, starts = [0, *(span[1] for span in spans)], [*(span[0] for span in spans), last + 1]
-    return [(end + 1, start - 1) for end, start in zip(ends, starts, strict=True) if end + 1 < start]
-
-
-def size(spans: Iterable[Span]) -> int:
-    return sum(last - first + 1 for first, last in spans)
+_MOST_STREAMS = 1000  # of one station
 
 
 @dataclass
 class _Account:
-    stream: str
-    held: Sequence[Span] = ()
+    """One stream of one station."""
+
+    holding: Holding = field(default_factory=Holding)
     sent: int = 0
-    online: bool = True
-    told: int | None = None
+    listed: tuple[Span, ...] = ()  # what the journal has, if the stream has ended
+    told: Holding | None = None
     told_at: float = float("-inf")
-    asked: tuple[Span, ...] = field(default=())
+    asked: tuple[Span, ...] = ()
     progress_at: float = float("-inf")
     wait: float = _PATIENCE_SECONDS
 
     @property
-    def committed(self) -> int:
-        return self.held[0][1] if self.held and self.held[0][0] == 1 else 0
+    def missing(self) -> tuple[Span, ...]:
+        return without(self.listed or up_to(max(self.sent, self.holding.last)), self.holding.spans)
+
+    @property
+    def awaited(self) -> int:
+        """How many of those last asked for have not come."""
+        return size(without(self.asked, self.holding.spans))
+
+
+@dataclass
+class _Journal:
+    stream: str  # the one being written
+    online: bool = True
+    accounts: dict[str, _Account] = field(default_factory=dict)
 
 
 class Receipts:
     def __init__(self) -> None:
-        self._accounts: dict[str, _Account] = {}
-        self._open: dict[str, None] = {}  # the stations that may be owed a receipt, in turn
+        self._journals: dict[str, _Journal] = {}  # by station
+        self._open: dict[tuple[str, str], None] = {}  # the stations and streams that may be owed a receipt, in turn
 
-    def note_held(self, station: str, stream: str, held: Sequence[Span], now: float) -> None:
-        account = self._accounts.setdefault(station, _Account(stream))
-        if account.stream == stream:
-            before, account.held, account.online = _awaited(account), held, True
-            if _awaited(account) < before:
+    def note_held(self, station: str, stream: str, holding: Holding, now: float) -> None:
+        if station not in self._journals:
+            self._journals[station] = _Journal(stream, accounts={stream: _Account()})
+        journal = self._journals[station]
+        if account := journal.accounts.get(stream):
+            before, account.holding, journal.online = account.awaited, holding, True
+            if account.awaited < before:
                 account.progress_at, account.wait = now, _PATIENCE_SECONDS
-            self._open[station] = None
+            self._open[station, stream] = None
 
-    def note_status(
-        self, station: str, stream: str, held: Sequence[Span], sent: int, *, online: bool, confirmed: bool
-    ) -> None:
-        account = self._accounts.get(station)
-        if account is None or account.stream != stream or (online and not account.online):
-            account = self._accounts[station] = _Account(stream)
-        account.held, account.sent, account.online = held, max(sent, account.sent), online
-        if not confirmed:
-            account.told = None
-        self._open[station] = None
+    def note_status(self, status: StationStatus, holdings: Mapping[str, Holding]) -> None:
+        """`holdings` is what the hub has of the station's streams."""
+        current, journal = status.stream or "", self._journals.get(status.station)
+        replaced = journal is None or journal.stream != current or len(journal.accounts) > _MOST_STREAMS
+        if journal is None or replaced or (status.online and not journal.online):
+            journal = self._journals[status.station] = _Journal(current)
+        journal.online = status.online
+        unconfirmed = status.health and status.health.unconfirmed
+        # A receipt can be lost too. Observations that are still to be sent will bring another by themselves.
+        heard = unconfirmed == 0 or bool(unconfirmed and status.health and status.health.backlog)
+        streams = [(one.stream, one.held, one.confirmed) for one in status.earlier_streams]
+        for stream, listed, confirmed in [(current, (), heard), *streams]:
+            account = journal.accounts.setdefault(stream, _Account())
+            account.holding, account.listed = holdings.get(stream, Holding()), listed
+            if not confirmed:
+                account.told = None
+            self._open[status.station, stream] = None
+        journal.accounts[current].sent = status.sent
 
     def reconnected(self) -> None:
-        for account in self._accounts.values():
-            account.asked, account.wait = (), _PATIENCE_SECONDS
+        for journal in self._journals.values():
+            for account in journal.accounts.values():
+                account.asked, account.wait = (), _PATIENCE_SECONDS
 
     def due(self, now: float) -> Iterator[tuple[str, Receipt]]:
-        accounts = [(station, self._accounts[station]) for station in self._open]
-        room = _MOST_AWAITED - sum(_awaited(one) for _, one in accounts if now < one.progress_at + _PATIENCE_SECONDS)
-        for station, account in accounts:
-            missing = first_of(gaps(account.held, account.sent))
-            if not account.online or (not missing and account.told == account.committed):
-                del self._open[station]
+        accounts = {key: self._journals[key[0]].accounts.get(key[1]) for key in self._open}
+        waiting = (one for one in accounts.values() if one and now < one.progress_at + _PATIENCE_SECONDS)
+        room = _MOST_AWAITED - sum(account.awaited for account in waiting)
+        for key, account in accounts.items():
+            missing = account.missing if account else ()
+            if not account or not self._journals[key[0]].online or (not missing and account.told == account.holding):
+                del self._open[key]
                 continue
-            if awaited := _awaited(account):
+            if awaited := account.awaited:
                 if now < account.progress_at + account.wait:
                     continue
             elif not missing and now < account.told_at + _CONFIRM_SECONDS:
                 continue
-            if size(missing) > room:
+            # Go on past what did not come: rows that a station cannot give must not hide those behind them.
+            further = without(missing, up_to(account.asked[-1][1])) if awaited else ()
+            asked = first_of(further or missing, MAX_RESENDS)
+            if size(asked) > room:
                 continue
-            room -= size(missing)
+            room -= size(asked)
             account.wait = min(2 * account.wait, _LONGEST_WAIT_SECONDS) if awaited else _PATIENCE_SECONDS
-            account.asked, account.told, account.told_at, account.progress_at = missing, account.committed, now, now
-            self._open[station] = self._open.pop(station)  # to the back of the queue
-            yield station, Receipt(stream=account.stream, committed=account.committed, missing=missing)
-
-
-def _awaited(account: _Account) -> int:
-    """How many of those last asked for have not come."""
-    if not account.asked:
-        return 0
-    last = account.asked[-1][1]
-    return size((first, min(end, last)) for first, end in gaps(account.held, last) if first <= last)
+            account.asked, account.told, account.told_at, account.progress_at = asked, account.holding, now, now
+            self._open[key] = self._open.pop(key)  # to the back of the queue
+            last, checksum = account.holding.last, account.holding.checksum
+            committed = missing[0][0] - 1 if missing else last
+            yield key[0], Receipt(stream=key[1], committed=committed, missing=asked, last=last, checksum=checksum)

@@ -36,7 +36,7 @@ class Hub:
         self.database, self.clock = database, clock
         with database.write() as connection:
             self.link = Link(database, clock, connect, hub_id(connection))
-        self._mirror = Mirror(database, clock, connect)
+        self.mirror = Mirror(database, clock, connect)
         self._connected_at = self.clock.timestamp()
 
     @contextmanager
@@ -52,7 +52,7 @@ class Hub:
                     on_failure()
 
         threads = [
-            Thread(target=guarded, args=[work], daemon=True) for work in (self.link.run, self._mirror.run, self._watch)
+            Thread(target=guarded, args=[work], daemon=True) for work in (self.link.run, self.mirror.run, self._watch)
         ]
         for thread in threads:
             thread.start()

@@ -49,6 +49,7 @@ class Observation(Diagnosis, Keyed):
     trigger: str = Field(default="file", max_length=32, description="file, change, interval, button or command")
     camera: dict[str, float] = Field(default={}, max_length=32, description="Exposure, focus and colour, if known")
     has_photo: bool = Field(default=False, description="Whether the station kept the photo, at least for now")
+    recorded_as: StationId | None = Field(default=None, description="The station's id at the time, if it was another")
 
     @model_validator(mode="after")
     def _check(self) -> Self:

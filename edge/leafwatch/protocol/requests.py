@@ -1,15 +1,13 @@
 """What a station is told: commands, and the hub's receipts."""
 
-from collections.abc import Iterable
 from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from leafwatch.protocol.inventory import Checksum, Span
 from leafwatch.protocol.message import Count, Message, MessagePart, Seq, StreamId
 
 MAX_RESENDS = 500  # for one receipt: half of what Mosquitto queues for a subscriber
-
-Span = tuple[Seq, Seq]
 
 
 class Command(Message):
@@ -47,20 +45,11 @@ class Receipt(Message):
         default=(), max_length=MAX_RESENDS, description="First and last `seq` of each range to send again"
     )
     clash: Clash | None = Field(default=None, description="If given, `committed` and `missing` mean nothing")
+    last: Count | None = Field(default=None, description="The highest `seq` that the hub has; null from version 0.1.0")
+    checksum: Checksum | None = Field(default=None, description="Of all that the hub has of the stream; likewise")
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if any(first > last for first, last in self.missing):
             raise ValueError("a range ends before it begins")
         return self
-
-
-def first_of(spans: Iterable[Span], count: int = MAX_RESENDS) -> tuple[Span, ...]:
-    """The ranges, cut off after `count` observations."""
-    kept = []
-    for first, last in spans:
-        if count <= 0:
-            break
-        kept.append((first, min(last, first + count - 1)))
-        count -= last - first + 1
-    return tuple(kept)

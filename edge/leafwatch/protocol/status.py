@@ -6,9 +6,12 @@ from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
 
+from leafwatch.protocol.inventory import EarlierStream
 from leafwatch.protocol.message import Count, Message, MessagePart, StreamId
 from leafwatch.protocol.observation import MAX_TEXT_LENGTH, Boot, Uptime
 from leafwatch.protocol.topics import StationId
+
+MAX_EARLIER_STREAMS = 8
 
 
 class Problem(StrEnum):
@@ -85,6 +88,11 @@ class StationStatus(Message):
     healthy: str | None = Field(default=None, max_length=100, description="That model's healthy class")
     stream: StreamId | None = None
     sent: Count = Field(default=0, description="The broker has taken every observation of `stream` up to this `seq`")
+    earlier_streams: tuple[EarlierStream, ...] = Field(
+        default=(),
+        max_length=MAX_EARLIER_STREAMS,
+        description="The journal's others; if there are many, in turn",
+    )
     time: AwareDatetime | None = Field(default=None, description="By the station's clock")
     clock_trusted: bool = Field(default=False, description="False if `time` is doubtful")
     boot: Boot | None = None

@@ -1,31 +1,30 @@
-"""The journal: every observation of the station, in one SQLite file, for good."""
+"""The journal: every observation of the station, in one SQLite file, for good.
 
+An older file is migrated and a newer one refused; only a damaged one is set aside. A row is judged by its CRC and its
+own numbering, never by today's `Observation`.
+"""
+
+import json
 import secrets
 import sqlite3
-from collections.abc import Callable, Iterator
+import zlib
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from threading import RLock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from leafwatch.core.errors import LeafwatchError
 from leafwatch.core.files import sync_folder
+from leafwatch.protocol.inventory import Holding, digest, merged
 from leafwatch.protocol.message import MessageError
 from leafwatch.protocol.observation import Observation
 
 FILE_NAME = "journal.sqlite"
-FORMAT_VERSION = 1
 
-# `place` is the order of sending. It equals `seq`, until the journal has rows of an earlier stream.
-_SCHEMA = """
-CREATE TABLE journal (stream TEXT NOT NULL, sent INTEGER NOT NULL);
-CREATE TABLE observations (
-    place INTEGER PRIMARY KEY, stream TEXT NOT NULL, seq INTEGER NOT NULL, identity TEXT UNIQUE, payload BLOB NOT NULL,
-    UNIQUE (stream, seq)
-);
-"""
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _LONGEST_HOLE = 10_000  # rows that a rescue tries in vain before it gives up
+_INSERT_ROW = "INTO observations (place, stream, seq, identity, payload, crc) VALUES (?, ?, ?, ?, ?, ?)"
 
 
 class JournalError(LeafwatchError):
@@ -33,78 +32,132 @@ class JournalError(LeafwatchError):
 
 
 class JournalTooNew(LeafwatchError):
-    pass
-
-
-class Entry(NamedTuple):
-    place: int
-    stream: str
-    seq: int
-    payload: bytes
+    """A later Leafwatch has migrated the journal. It is left as it is."""
 
 
 class _Damaged(Exception):
     pass
 
 
+class Entry(NamedTuple):
+    place: int  # in the order of sending. It equals `seq`, until the journal has rows of an earlier stream
+    stream: str
+    seq: int
+    station: str  # the id under which it was recorded
+    digest: int
+    payload: bytes
+
+
+class Stream(NamedTuple):
+    station: str | None  # the id under which it was recorded; None if there were several
+    holding: Holding
+    last_place: int
+
+
+def _create_tables(database: sqlite3.Connection) -> None:
+    database.execute("CREATE TABLE journal (stream TEXT NOT NULL, sent INTEGER NOT NULL)")
+    database.execute(
+        "CREATE TABLE observations (place INTEGER PRIMARY KEY, stream TEXT NOT NULL, seq INTEGER NOT NULL, "
+        "identity TEXT UNIQUE, payload BLOB NOT NULL, UNIQUE (stream, seq))"
+    )
+    database.execute("INSERT INTO journal VALUES (?, 0)", (_new_stream(),))
+
+
+def _add_streams_and_crc(database: sqlite3.Connection) -> None:
+    """No row is rewritten, so this needs little room. Older rows stay without a CRC."""
+    database.execute("ALTER TABLE observations ADD COLUMN crc INTEGER")
+    database.execute("CREATE INDEX observations_by_content ON observations (substr(identity, 17, 16))")
+    database.execute(
+        "CREATE TABLE streams (stream TEXT PRIMARY KEY, station TEXT, spans TEXT NOT NULL, checksum INTEGER NOT NULL, "
+        "last_place INTEGER NOT NULL)"
+    )
+    _summarise_streams(database)
+
+
+# Step N takes a file from format N - 1 to N. A new file takes them all. Never change one that has been released.
+MIGRATIONS = (_create_tables, _add_streams_and_crc)
+
+
 class Journal:
     """Safe from any thread. It has one connection, since two can corrupt older SQLite's log."""
 
-    def __init__(self, state_dir: Path, report: Callable[[str], None]) -> None:
+    def __init__(self, state_dir: Path, station: str, report: Callable[[str], None]) -> None:
         self._path = state_dir / FILE_NAME
         self._report = report
         self._lock = RLock()
         self._connection: sqlite3.Connection | None = None
-        self.stream: str | None = None  # None until it could be opened
-        self.last_seq = self.last_place = self.sent = 0
+        self.station = station
+        self.stream: str | None = None  # the one being written; None until the file could be opened
+        self.streams: Mapping[str, Stream] = {}  # those with rows. It is replaced and never changed
+        self.last_place = self.sent = 0
+
+    @property
+    def last_seq(self) -> int:
+        stream = self.streams.get(self.stream or "")
+        return stream.holding.last if stream else 0
 
     def next_key(self) -> tuple[str, int]:
+        """A new station id begins a new stream: the old id may live on, on the card that this one was cloned from."""
         with self._opened():
+            if (written := self.streams.get(self.stream or "")) and written.station != self.station:
+                self.begin_stream()
             assert self.stream
             return self.stream, self.last_seq + 1
 
     def append(self, observation: Observation, identity: str | None) -> None:
         """The observation, which has `next_key`, is on the disk when this returns."""
         with self._opened() as database:
-            if (observation.stream, observation.seq) != self.next_key():
+            name, seq, place, payload = observation.stream, observation.seq, self.last_place + 1, observation.encode()
+            if (name, seq) != self.next_key():
                 raise JournalError("the journal was replaced")
-            row = (self.last_place + 1, observation.stream, observation.seq, identity, observation.encode())
+            before = self.streams[name].holding if name in self.streams else Holding()
+            holding = before.adding({seq: digest(seq, observation.boot, observation.uptime)})
+            stream = Stream(observation.station, holding, place)
             with database:
-                database.execute("INSERT INTO observations VALUES (?, ?, ?, ?, ?)", row)
-            self.last_seq, self.last_place = observation.seq, self.last_place + 1
+                database.execute(f"INSERT {_INSERT_ROW}", (place, name, seq, identity, payload, zlib.crc32(payload)))
+                _save_stream(database, name, stream)
+            self.streams, self.last_place = {**self.streams, name: stream}, place
 
     def has(self, identity: str) -> bool:
         with self._opened() as database:
             return bool(database.execute("SELECT 1 FROM observations WHERE identity = ?", (identity,)).fetchone())
 
-    def with_content(self, digest: str) -> dict[str, Observation]:
-        """The observations of files with this content, by identity, oldest first."""
-        query = """SELECT identity, payload FROM observations WHERE place IN
-            (SELECT place FROM observations WHERE identity > '' AND substr(identity, 17, 16) = ?) ORDER BY place"""
+    def with_content(self, content: str) -> dict[str, Observation]:
+        """The observations of files whose content has this digest, by identity, oldest first."""
+        query = "SELECT identity, payload FROM observations WHERE substr(identity, 17, 16) = ? ORDER BY place"
         with self._opened() as database:
-            rows = database.execute(query, (digest,)).fetchall()
-        return {identity: Observation.decode(payload) for identity, payload in rows if _is_whole(payload)}
+            rows = database.execute(query, (content,)).fetchall()
+        found = {}
+        for identity, payload in rows:
+            with suppress(MessageError, TypeError):
+                found[identity] = Observation.decode(payload)
+        return found
 
     def after(self, place: int, count: int) -> list[Entry]:
-        return self._entries("place > ? ORDER BY place LIMIT ?", place, count)
+        with self._opened() as database:
+            return list(_entries(database, "place > ? ORDER BY place LIMIT ?", place, count))
 
     def between(self, stream: str, first: int, last: int) -> list[Entry]:
-        return self._entries("stream = ? AND seq BETWEEN ? AND ? ORDER BY seq", stream, first, last)
-
-    def mark_sent(self, place: int) -> None:
-        """If the disk refuses, the mark still holds until a restart."""
-        with self._lock:
-            self.sent = place
-            with suppress(JournalError), self._opened() as database, database:
-                database.execute("UPDATE journal SET sent = ?", (self.sent,))
-
-    def begin_stream(self) -> None:
-        """Everything is sent once more, since a hub may have taken some of it for what it had already."""
         with self._opened() as database:
-            stream = secrets.token_hex(6)
+            return list(_entries(database, "stream = ? AND seq BETWEEN ? AND ? ORDER BY seq", stream, first, last))
+
+    def mark_sent(self, place: int, stream: str | None) -> None:
+        """Ignored unless `stream` is still being written. If the disk refuses, the mark still holds until a restart."""
+        with self._lock:
+            if stream == self.stream:
+                self.sent = place
+                with suppress(JournalError), self._opened() as database, database:
+                    database.execute("UPDATE journal SET sent = ?", (self.sent,))
+
+    def begin_stream(self, *, resend: bool = False) -> None:
+        """With `resend`, all of the stream that ends is sent once more."""
+        with self._opened() as database:
+            stream, sent = _new_stream(), self.sent
+            if resend and (ended := self.streams.get(self.stream or "")):
+                sent = min(sent, ended.last_place - ended.holding.last)
             with database:
-                database.execute("UPDATE journal SET stream = ?, sent = 0", (stream,))
-            self.last_seq, self.sent, self.stream = 0, 0, stream
+                database.execute("UPDATE journal SET stream = ?, sent = ?", (stream, sent))
+            self.sent, self.stream = sent, stream
 
     def close(self) -> None:
         with self._lock:
@@ -112,21 +165,13 @@ class Journal:
                 self._connection.close()
             self._connection = None
 
-    def _entries(self, condition: str, *values: object) -> list[Entry]:
-        with self._opened() as database:
-            query = f"SELECT place, stream, seq, payload FROM observations WHERE {condition}"
-            entries = list(map(Entry._make, database.execute(query, values)))
-            if not all(_is_whole(entry.payload) for entry in entries):
-                raise _Damaged("an observation is unreadable")
-            return entries
-
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
                 yield self._connection or self._open()
             except (sqlite3.Error, _Damaged, OSError) as error:
-                if _is_damage(error):
+                if isinstance(error, _Damaged) or _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                     with suppress(sqlite3.Error, OSError):
                         self._replace(error)
                 raise JournalError(f"the journal cannot be used: {error}") from error
@@ -137,30 +182,27 @@ class Journal:
             sync_folder(self._path.parent)
         database = _connect(self._path)
         try:
-            version = database.execute("PRAGMA user_version").fetchone()[0]
-            if version > FORMAT_VERSION:
-                raise JournalTooNew(f"{self._path} was written by a newer Leafwatch; upgrade this one")
-            if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise _Damaged(" ".join(verdict.split()))
+            version = _format_of(database, self._path)
+            _check_structure(database, version)
+            database.execute("PRAGMA journal_mode = WAL")
+            _migrate(database, version, len(MIGRATIONS))
             if not (head := database.execute("SELECT stream, sent FROM journal").fetchone()):
                 raise _Damaged("it names no stream")
-            database.execute("PRAGMA journal_mode = WAL")
-            last = "SELECT coalesce(max({}), 0) FROM observations"
-            self.last_place = database.execute(last.format("place")).fetchone()[0]
-            self.last_seq = database.execute(last.format("seq") + " WHERE stream = ?", head[:1]).fetchone()[0]
+            self.streams = _load_streams(database)
+            self.last_place = database.execute("SELECT coalesce(max(place), 0) FROM observations").fetchone()[0]
         except BaseException:
             database.close()
             raise
-        self.stream, self.sent = head
+        self.sent, self.stream = head[1], head[0]
         self._connection = database
         return database
 
     def _create(self) -> Path:
         draft = self._path.with_suffix(".new")
         draft.unlink(missing_ok=True)
-        with closing(_connect(draft)) as database, database:
-            database.executescript(f"PRAGMA journal_mode = OFF; {_SCHEMA} PRAGMA user_version = {FORMAT_VERSION}")
-            database.execute("INSERT INTO journal VALUES (?, 0)", (secrets.token_hex(6),))
+        with closing(_connect(draft)) as database:
+            database.execute("PRAGMA journal_mode = OFF")
+            _migrate(database, 0, len(MIGRATIONS))
         return draft
 
     def _replace(self, cause: Exception) -> None:
@@ -168,11 +210,11 @@ class Journal:
         self.close()
         draft = self._create()
         with closing(_connect(self._path)) as damaged, closing(_connect(draft)) as fresh, fresh:
-            rescued = fresh.executemany("INSERT OR IGNORE INTO observations VALUES (?, ?, ?, ?, ?)", _rescue(damaged))
-            with suppress(sqlite3.Error, TypeError):
+            count = max(fresh.executemany(f"INSERT OR IGNORE {_INSERT_ROW}", _rescue(damaged)).rowcount, 0)
+            _summarise_streams(fresh)
+            with suppress(sqlite3.Error, TypeError, UnicodeError):
                 sent = damaged.execute("SELECT CAST(sent AS INTEGER) FROM journal").fetchone()
                 fresh.execute("UPDATE journal SET sent = min(?, (SELECT max(place) FROM observations))", sent)
-            count = max(rescued.rowcount, 0)
         aside = f"journal-damaged-{secrets.token_hex(4)}.sqlite"
         for ending in ("-wal", "-shm", ""):
             with suppress(FileNotFoundError):
@@ -184,40 +226,120 @@ class Journal:
 
 
 def read_journal(state_dir: Path) -> Iterator[Observation]:
-    """Every observation, also while the station runs."""
+    """Every observation, also while the station runs. An older journal is read as it is."""
     path = state_dir / FILE_NAME
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+            _format_of(database, path)
             for (payload,) in database.execute("SELECT payload FROM observations ORDER BY place"):
                 yield Observation.decode(payload)
     except sqlite3.Error as error:
         raise JournalError(f"{path}: {error}") from error
 
 
+def _new_stream() -> str:
+    return secrets.token_hex(6)
+
+
 def _connect(path: Path) -> sqlite3.Connection:
     database = sqlite3.connect(path, check_same_thread=False)
-    with suppress(sqlite3.DatabaseError):  # damage shows at the first query
+    database.text_factory = lambda text: text.decode(errors="replace")  # damage is found by the checks, not here
+    with suppress(sqlite3.DatabaseError, UnicodeError):  # and it shows at the first query
         database.execute("PRAGMA synchronous = FULL")
     return database
 
 
-def _is_damage(error: Exception) -> bool:
-    return isinstance(error, _Damaged) or getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE
+def _code(error: Exception) -> int:
+    """SQLite's primary result code, or 0."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def _is_whole(payload: object) -> bool:
+def _format_of(database: sqlite3.Connection, path: Path) -> int:
+    if (version := database.execute("PRAGMA user_version").fetchone()[0]) > len(MIGRATIONS):
+        raise JournalTooNew(f"{path} was written by a newer Leafwatch; upgrade this one")
+    return version
+
+
+def _migrate(database: sqlite3.Connection, version: int, target: int) -> None:
+    """Each step is one transaction, so a power cut leaves a whole file of one format."""
+    for number, step in enumerate(MIGRATIONS[version:target], version + 1):
+        with database:
+            database.execute("BEGIN")
+            step(database)
+            database.execute(f"PRAGMA user_version = {number}")
+
+
+def _check_structure(database: sqlite3.Connection, version: int) -> None:
+    """The file is measured against the format that it claims, so age never looks like damage."""
+    columns = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
     try:
-        return isinstance(payload, bytes) and bool(Observation.decode(payload))
-    except MessageError:
-        return False
+        verdict = database.execute("PRAGMA quick_check(1)").fetchone()[0]
+        found = set(database.execute(columns))
+    except (sqlite3.OperationalError, UnicodeError) as error:
+        if _code(error) not in (0, sqlite3.SQLITE_ERROR):  # the disk's fault, and not the file's
+            raise
+        raise _Damaged(error) from error
+    if verdict != "ok":
+        raise _Damaged(" ".join(verdict.split()))
+    with closing(sqlite3.connect(":memory:")) as pattern:
+        _migrate(pattern, 0, max(version, 0))
+        if version < 1 or set(pattern.execute(columns)) - found:
+            raise _Damaged(f"it lacks the tables of format {version}")
 
 
-def _rescue(damaged: sqlite3.Connection) -> Iterator[tuple[object, ...]]:
+def _entries(database: sqlite3.Connection, condition: str, *values: object) -> Iterator[Entry]:
+    query = f"SELECT place, stream, seq, payload, crc FROM observations WHERE {condition}"
+    return (_read_entry(*row) for row in database.execute(query, values))
+
+
+def _read_entry(place: int, stream: str, seq: int, payload: bytes, crc: int | None) -> Entry:
+    with suppress(ValueError, TypeError, KeyError):
+        facts = json.loads(payload)
+        if isinstance(payload, bytes) and crc in (None, zlib.crc32(payload)):
+            mark = digest(seq, facts["boot"], float(facts["uptime"]))
+            if (facts["stream"], facts["seq"]) == (stream, seq):
+                return Entry(place, stream, seq, facts["station"], mark, payload)
+    raise _Damaged("an observation is unreadable")
+
+
+def _rescue(damaged: sqlite3.Connection) -> Iterator[Sequence[Any]]:
+    """From a file of any format, since each has only added columns."""
     place = misses = 0
     while misses < _LONGEST_HOLE:
         place, misses = place + 1, misses + 1
-        with suppress(sqlite3.Error):
-            row = damaged.execute("SELECT * FROM observations WHERE place = ?", (place,)).fetchone()
-            if row and _is_whole(row[-1]):
+        with suppress(sqlite3.Error, _Damaged, UnicodeError, ValueError):
+            if row := damaged.execute("SELECT *, NULL FROM observations WHERE rowid = ?", (place,)).fetchone():
+                _, stream, seq, identity, payload, crc = row[:6]
+                _read_entry(place, stream, seq, payload, crc)
                 misses = 0
-                yield row
+                yield place, stream, seq, identity, payload, crc
+
+
+def _summarise_streams(database: sqlite3.Connection) -> None:
+    digests, stations, last_place = defaultdict[str, dict[int, int]](dict), defaultdict[str, set[str]](set), {}
+    for entry in _entries(database, "1 ORDER BY place"):
+        digests[entry.stream][entry.seq], last_place[entry.stream] = entry.digest, entry.place
+        stations[entry.stream].add(entry.station)
+    for name, ids in stations.items():
+        station = ids.pop() if len(ids) == 1 else None
+        _save_stream(database, name, Stream(station, Holding().adding(digests[name]), last_place[name]))
+
+
+def _save_stream(database: sqlite3.Connection, name: str, stream: Stream) -> None:
+    row = name, stream.station, json.dumps(stream.holding.spans), stream.holding.checksum, stream.last_place
+    database.execute("INSERT OR REPLACE INTO streams VALUES (?, ?, ?, ?, ?)", row)
+
+
+def _load_streams(database: sqlite3.Connection) -> dict[str, Stream]:
+    rows = database.execute("SELECT stream, station, spans, checksum, last_place FROM streams ORDER BY last_place")
+    try:
+        streams = {
+            name: Stream(station, Holding(merged(json.loads(spans)), checksum), place)
+            for name, station, spans, checksum, place in rows
+        }
+    except (ValueError, TypeError) as error:
+        raise _Damaged("its list of streams is unreadable") from error
+    stored = dict(database.execute("SELECT stream, max(seq) FROM observations GROUP BY stream"))
+    if stored != {name: stream.holding.last for name, stream in streams.items()}:
+        raise _Damaged("its list of streams does not match its rows")
+    return streams

@@ -63,7 +63,9 @@ class Station:
             self._faults = Faults(self._state_dir, clock)
             self._power = parts.enter_context(closing(device.PowerMonitor(self._state_dir, clock.boot)))
             self._evidence = Evidence(self._state_dir, int(settings.evidence.quota_mb * 2**20))
-            self._journal = Journal(self._state_dir, lambda detail: self._faults.note("journal", detail))
+            self._journal = Journal(
+                self._state_dir, settings.station.id, lambda detail: self._faults.note("journal", detail)
+            )
             parts.callback(self._journal.close)
             with suppress(JournalError):  # on a full disk, the station still has to say so
                 self._journal.next_key()
@@ -122,7 +124,7 @@ class Station:
 
     def turn(self) -> None:
         self._wake.clear()
-        self._settle_clashes()
+        self._settle_conflicts()
         before = self._updater.report, self._updater.wanted_topics
         self._updater.advance()
         if before != (self._updater.report, self._updater.wanted_topics):
@@ -138,13 +140,15 @@ class Station:
             self._clock.sleep(self._feed.idle_seconds, self._wake)
         self._feed_watchdog()
 
-    def _settle_clashes(self) -> None:
-        while self.uplink.clashes:
-            stream, clash = self.uplink.clashes.popleft()
-            with suppress(JournalError, OSError):  # the hub says so again at the next clash
-                self._evidence.move(stream, clash.first, clash.last, clash.stored_as)
-                if stream == self._journal.stream:
-                    self._journal.begin_stream()
+    def _settle_conflicts(self) -> None:
+        while self.uplink.conflicts:
+            receipt = self.uplink.conflicts.popleft()
+            with suppress(JournalError, OSError):  # the hub's next receipt says so again
+                if clash := receipt.clash:
+                    self._evidence.move(receipt.stream, clash.first, clash.last, clash.stored_as)
+                if receipt.stream == self._journal.stream:
+                    # A hub that sends no checksums never asks about a stream that has ended.
+                    self._journal.begin_stream(resend=receipt.checksum is None)
                     self._faults.note(
                         "journal", "older than what the hub holds, as after a restore; a new stream begun"
                     )
@@ -260,7 +264,7 @@ class Station:
             camera_restarts=camera.restarts,
             last_usable_frame=self._last_usable,
             backlog=outbox.backlog,
-            unconfirmed=None if outbox.committed is None else max(0, self._journal.last_seq - outbox.committed),
+            unconfirmed=outbox.unconfirmed,
             disk_free_bytes=disk.free,
             disk_total_bytes=disk.total,
             cpu_celsius=device.cpu_celsius() if thorough else None,
@@ -280,6 +284,7 @@ class Station:
             healthy=model and model.healthy,
             stream=self._journal.stream,
             sent=outbox.sent_seq,
+            earlier_streams=outbox.earlier_streams,
             time=self._clock.now(),
             clock_trusted=self._clock.trusted(),
             boot=self._clock.boot,

@@ -50,8 +50,12 @@ streams = Table(
     metadata,
     _key("station"),
     _key("stream"),
-    _required("held", JSON),  # the ranges of seq that are stored, as [first, last]
-    _required("last_seq", BigInteger),
+    _required("held", JSON),  # the ranges of seq that have come, as [first, last], wherever they are stored
+    _required("checksum", BigInteger),  # of those
+    _required("renamed", Boolean),  # whether its observations may have come under other station ids too
+    _required("recounts", Integer),  # how often it was counted afresh, because the journal's checksum differed
+    _required("recount_due", Double),  # when it may be again
+    _required("last_seq", BigInteger),  # of those stored under this station and stream
     _required("usable_seq", BigInteger),  # of the last photo that showed a leaf
 )
 

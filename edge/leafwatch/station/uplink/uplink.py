@@ -12,7 +12,7 @@ from leafwatch.protocol import topics
 from leafwatch.protocol.events import Connected, Disconnected, Event, Published, Received, Ticket
 from leafwatch.protocol.message import MessageError
 from leafwatch.protocol.observation import Observation
-from leafwatch.protocol.requests import Clash, Command, Receipt
+from leafwatch.protocol.requests import Command, Receipt
 from leafwatch.protocol.status import StationStatus
 from leafwatch.protocol.transport import Connector, Outgoing
 from leafwatch.station.evidence import Evidence
@@ -54,7 +54,7 @@ class Uplink:
             subscriptions.append(topics.birth_topic(settings.home_assistant.prefix))
         # With the stream in it, no other station can guess the id and so push this one off the broker.
         self._transport = connect(f"leafwatch-{self._station}-{journal.stream}", subscriptions=subscriptions)
-        self.outbox = Outbox(journal, self._transport, clock, self._topic(topics.OBSERVATION))
+        self.outbox = Outbox(journal, self._transport, clock)
         self._pictures = PictureSender(self._station, evidence, self._transport)
         self._said: dict[str, tuple[object, float]] = {}  # by channel: the gist of the last retained message, and when
         self._latest: Observation | None = None
@@ -64,7 +64,7 @@ class Uplink:
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="uplink", daemon=True)
         self.last_turn = self._clock.uptime()
-        self.clashes: deque[tuple[str, Clash]] = deque(maxlen=1000)  # by stream, for the station's loop to settle
+        self.conflicts: deque[Receipt] = deque(maxlen=1000)  # with the journal, for the station's loop to settle
 
     @property
     def refusal(self) -> str | None:
@@ -170,8 +170,8 @@ class Uplink:
         elif message.retained or not message.payload:
             pass  # an old order, replayed at each subscription
         elif message.topic == self._topic(topics.RECEIPT):
-            if (receipt := Receipt.decode(message.payload)).clash:
-                self.clashes.append((receipt.stream, receipt.clash))
+            if (receipt := Receipt.decode(message.payload)).clash or self.outbox.is_contradicted_by(receipt):
+                self.conflicts.append(receipt)
             else:
                 self.outbox.take_receipt(receipt)
         elif message.topic == self._topic(topics.COMMAND):
@@ -221,11 +221,12 @@ class Uplink:
             self._said.pop(topics.STATUS, None)
             if self._refusals:  # the broker's rules may have been mended
                 self._said.clear()
-        progress = status.sent, status.health.unconfirmed == 0
+        progress = status.sent, status.health.unconfirmed == 0, self.outbox.backlog == 0
         moved = self._is_news("progress", progress, _PROGRESS_SECONDS)
         if self._is_news(topics.STATUS, (gist, last_fault), _NEWS_SECONDS) or moved:
             self._transport.will = self._will(status)
             self._retain(topics.STATUS, self._fitted(self._status(True)))
+            self.outbox.turn_page()
 
     def _send_to_home_assistant(self) -> None:
         if self._is_news("discovery", True, 0):
@@ -266,7 +267,8 @@ class Uplink:
                 self._transport.deliver(self._topic(topics.STATUS), farewell, retain=True, timeout=2)
 
     def _will(self, status: StationStatus) -> Outgoing:
-        stale = {"online": False, "time": None, "uptime": None, "boot": None, "health": None, "clock_trusted": False}
+        stale: dict[str, object] = {"online": False, "clock_trusted": False, "earlier_streams": ()}
+        stale |= dict.fromkeys(("time", "uptime", "boot", "health"))
         return Outgoing(self._topic(topics.STATUS), status.model_copy(update=stale).encode(), retain=True)
 
     def _retain(self, channel: str, payload: bytes) -> None:
