@@ -51,7 +51,7 @@ class Watcher:
         self.state.mkdir()
         self.clock = SimulatedClock(datetime.now(UTC) - timedelta(days=7))
         self.clock.advance(7 * DAY + 60)
-        self.journal = Journal(self.state, pytest.fail)
+        self.journal = Journal(self.state, "north-1", pytest.fail)
         self.restart()
 
     def restart(self):
