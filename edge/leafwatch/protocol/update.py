@@ -39,6 +39,14 @@ class Rejection(MessagePart):
     reason: str = Field(max_length=MAX_TEXT_LENGTH)
 
 
+class LastRelease(MessagePart):
+    """The last release that was admitted, trials apart. By it, a rollback that names no model finds what to undo."""
+
+    number: Count
+    model: ModelId | None = Field(description="The model released; of a rollback, the one undone, if that is known")
+    rollback: bool = False
+
+
 class UpdateReport(Message):
     """Where a station stands with the newest release that it admitted."""
 
@@ -52,6 +60,7 @@ class UpdateReport(Message):
     trial: Trial | None = None
     model: ModelId | None = Field(default=None, description="The model in use")
     previous: ModelId | None = Field(default=None, description="The model that a rollback returns to")
+    last_release: LastRelease | None = None
     rejected: Rejection | None = None
 
     def __str__(self) -> str:

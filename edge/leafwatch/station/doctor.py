@@ -31,7 +31,7 @@ from leafwatch.station.cameras.live import PinError, Pins
 from leafwatch.station.cameras.opening import make_camera
 from leafwatch.station.faults import Faults
 from leafwatch.station.settings import StationSettings
-from leafwatch.station.updates.shelf import Shelf
+from leafwatch.station.updates.store import ModelStore
 from leafwatch.station.uplink.home_assistant import REFUSAL, discovery
 
 _LEAST_FREE_BYTES = 300 * 2**20
@@ -166,15 +166,15 @@ class Doctor:
         )
 
     def _load_model(self) -> Finding:
-        shelf, named = Shelf(self._settings.station.state_dir), self._settings.station.model
+        store, named = ModelStore(self._settings.station.state_dir), self._settings.station.model
         model = self._model = (
-            shelf.load(shelf.record.active) if shelf.record.active else load_model(named) if named else None
+            store.load(store.record.active) if store.record.active else load_model(named) if named else None
         )
         if not model:
             return Finding("model", "note", "none", "Photos will be taken for labelling. Set model under [station].")
         model.self_test()
         passed = f"{model.id} passed its self-test; it knows {', '.join(model.classes)}"
-        if shelf.record.active and named:
+        if store.record.active and named:
             return Finding(
                 "model", "note", passed, f"It came over the air, so {named} is not used. Release that to use it."
             )

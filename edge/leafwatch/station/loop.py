@@ -28,7 +28,7 @@ from leafwatch.station.faults import Faults, shorten
 from leafwatch.station.journal import Journal, JournalError
 from leafwatch.station.settings import StationSettings
 from leafwatch.station.system_clock import SystemClock
-from leafwatch.station.updates.judgement import RECENT_PHOTOS
+from leafwatch.station.updates.trial import RECENT_PHOTOS
 from leafwatch.station.updates.updater import Updater
 from leafwatch.station.uplink.uplink import Uplink
 

@@ -1,4 +1,4 @@
-"""Whether a candidate suits this station."""
+"""Running a candidate and the model in use on the station's recent photos."""
 
 from collections.abc import Iterable
 
@@ -8,9 +8,6 @@ from leafwatch.inference import Model
 from leafwatch.protocol.update import Trial
 
 RECENT_PHOTOS = 30
-
-_FEWEST_ANSWERS = 3  # under this, a fall says nothing
-_COLLAPSE = 1 / 3
 
 
 def run_trial(candidate: Model, current: Model | None, jpegs: Iterable[bytes]) -> Trial:
@@ -26,11 +23,3 @@ def run_trial(candidate: Model, current: Model | None, jpegs: Iterable[bytes]) -
             old = current.diagnose(bgr)
             before, agreed = before + (old.status == "ok"), agreed + (old.best is not None and old.best == new.best)
     return Trial(photos=photos, answered_before=before, answered=answered, agreed=agreed)
-
-
-def objection(candidate: Model, crop: str | None, trial: Trial) -> str | None:
-    if crop and candidate.crop and crop.casefold() != candidate.crop.casefold():
-        return f"it is for {candidate.crop}, and this station watches {crop}; --force overrides this"
-    if trial.answered_before >= _FEWEST_ANSWERS and trial.answered < _COLLAPSE * trial.answered_before:
-        return f"its answers collapse: {trial}; --force overrides this"
-    return None
