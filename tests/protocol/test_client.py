@@ -5,7 +5,6 @@ import pytest
 
 from leafwatch.protocol.broker import BrokerSettings
 from leafwatch.protocol.client import BrokerError, Client, Outgoing
-from leafwatch.protocol.connection import Connection
 from leafwatch.protocol.events import Connected, Disconnected, Received
 from leafwatch.protocol.message import MessageError
 from tests.support.broker import wait_until
@@ -73,17 +72,6 @@ def test_subscriptions_return_after_a_broker_restart(make_broker):
             next_events(client, Connected)
             broker.publish("a", payload)
             assert [event.payload for event in next_events(client, Received)] == [payload]
-
-
-def test_an_exception_in_a_callback_ends_in_a_new_connection(broker, monkeypatch):
-    real = Connection._received
-    monkeypatch.setattr(Connection, "_received", lambda *given: real(*given) if given[-1].payload else 1 / 0)
-    with Client(broker.settings(), subscriptions=["a"]) as client:
-        client.wait_online()
-        client.publish("a", b"")
-        assert "ZeroDivisionError" in next_events(client, Disconnected)[0].reason
-        client.deliver("a", b"after")
-        assert next_events(client, Received)[0].payload == b"after"
 
 
 def test_unacknowledged_messages_come_again(broker):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from leafwatch.protocol.release import ModelFile, Release, ReleaseRefused, admit, fingerprint, sign_text, verify
 from leafwatch.protocol.update import UpdateReport
-from leafwatch.releasing.planning import Order, plan
+from leafwatch.releasing.planning import Order, Rollback, plan
 
 KEY, OLD_KEY = (Ed25519PrivateKey.from_private_bytes(bytes([number]) * 32) for number in (1, 2))
 TRUSTED = [OLD_KEY.public_key(), KEY.public_key()]
@@ -87,8 +87,8 @@ def test_the_same_command_again_makes_a_new_release_only_after_a_failure(state, 
 def test_a_rollback_names_the_model_before_the_last_release_even_if_that_has_not_arrived():
     first = plan(ORDER, "n", KEY, 1000, None, None)
     running_b = report_on(first, "active", model=B, previous=A)
-    assert planned(Order(), 2000, first, running_b).model == A
+    assert planned(Rollback(B), 2000, first, running_b).model == A
     waiting = plan(Order(C, RELEASE.file), "n", KEY, 2000, first, running_b)
-    assert planned(Order(), 3000, waiting, running_b).model == B
+    assert planned(Rollback(C), 3000, waiting, running_b).model == B
     with pytest.raises(ReleaseRefused, match="still on its way"):
         planned(Order(A, RELEASE.file, trial=True), 3000, waiting, running_b)

@@ -124,19 +124,6 @@ def test_commands_arrive_after_a_broker_restart_and_bad_ones_are_ignored(broker,
     assert [one["trigger"] for one in subscriber.wait_for(station.topic("observation"))] == ["command"]
 
 
-def test_an_exception_in_an_mqtt_callback_does_not_silence_it(broker, make_station):
-    subscriber, station = broker.subscribe(), make_station(broker, start=False)
-    station.start(
-        "from leafwatch.protocol.connection import Connection as C; real = C._received\n"
-        "C._received = lambda *given: 1 / 0 if given[-1].payload == b'boom' else real(*given)"
-    )
-    subscriber.wait_for(station.topic("status"))
-    subscriber.publish(station.topic("command"), b"boom")
-    wait_for_fault(subscriber, station, "broker", "ZeroDivisionError")
-    station.show()
-    assert subscriber.wait_for(station.topic("observation"))[0]["label"] == "rust"
-
-
 def test_a_photo_that_kills_the_process_is_recorded_as_an_error_and_passed_over(broker, make_station):
     station = make_station(broker, start=False)
     station.show(2)

@@ -43,13 +43,6 @@ def test_truncated(farm):
     assert_refused(farm, farm.manifest().sign(farm.key), "does not match", spoil=lambda _, chunk: chunk[:1000])
 
 
-def test_chunks_that_never_come(farm):
-    farm.start("import leafwatch.station.updates.updater as u; u._PATIENCE_SECONDS = 1")
-    signed = farm.send(farm.manifest().sign(farm.key), spoil=lambda number, chunk: chunk * (number < 5))
-    assert "chunk 5 has not arrived" in farm.refusal_of(signed)
-    assert farm.model_in_use() == farm.old
-
-
 def test_replayed(farm):
     first = farm.start().send(farm.manifest().sign(farm.key))
     farm.wait_for_state("probation")

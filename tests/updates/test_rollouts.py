@@ -23,14 +23,9 @@ pathlib.Path.replace = replace
 """
 FAIL_ON_PHOTOS = """
 import os
-from leafwatch.station.loop import Station
-from leafwatch.inference import Model
-real_name, real_record = Model.name, Station._record
-def record(*given):
-    Model.name = lambda model, *leaf: {fault} if model.id == {model!r} else real_name(model, *leaf)
-    real_record(*given)
-    Model.name = real_name
-Station._record = record
+from leafwatch.station import loop
+real = loop.examine
+loop.examine = lambda bgr, model: {fault} if model.id == {model!r} and len(bgr) > 200 else real(bgr, model)
 """
 
 
@@ -55,8 +50,8 @@ def test_trial_release_restart_and_rollback(farm):
     assert farm.start().model_in_use() == farm.new
     farm.release()
     assert farm.subscriber.json(farm.station.topic("update"))[-1]["number"] == number
-    for _ in range(2):
-        farm.command("rollback", "--all")
+    for name in ([farm.new_file], [], [farm.new[:8]]):
+        assert f"Undoing the release of model {farm.new}" in farm.command("rollback", *name, "--all")
         assert farm.model_in_use() == farm.old
     leftovers = farm.broker.subscribe("leafwatch-models/#", "end")
     leftovers.publish("end", "1")
@@ -66,7 +61,11 @@ def test_trial_release_restart_and_rollback(farm):
 
 def test_an_offline_station_with_no_model_gets_the_release_when_it_returns(farm):
     farm.station = farm.add_station("north-1", model=None)
-    assert "gets the release when it connects" in farm.release()
+    refusal = leafwatch(
+        "release", farm.new_file, "--to", "north-1", "--key", farm.key_file, "--mqtt", farm.broker.url, code=1
+    )
+    assert "--unseen" in refusal.stderr
+    assert "gets the release when it connects" in farm.release("--unseen")
     farm.start().wait_for_state("probation")
     assert farm.model_in_use() == farm.new
 
@@ -152,7 +151,7 @@ def test_the_rest_wait_for_the_canary(farm, canary_fails):
 def test_a_hub_restores_a_release_that_the_broker_lost_and_shows_a_refusal(farm, make_hub):
     hub = make_hub(farm.broker)
     user = hub.user()
-    farm.release()
+    farm.release("--unseen")
     hub.wait_for_count(1 + len(farm.manifest().file.chunks), "retained")
     farm.broker.restart()
     farm.start().wait_for_state("probation")

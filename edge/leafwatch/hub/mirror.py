@@ -12,12 +12,13 @@ from leafwatch.core.errors import LeafwatchError
 from leafwatch.hub.store.database import Database, upsert
 from leafwatch.hub.store.tables import retained
 from leafwatch.protocol import topics
-from leafwatch.protocol.events import Connected, Received
+from leafwatch.protocol.events import Connected, Disconnected, Received
 from leafwatch.protocol.release import CHUNK_BYTES, ModelFile, Release, read_unverified
-from leafwatch.protocol.transport import Connector
+from leafwatch.protocol.replay import ReplayProbe
+from leafwatch.protocol.transport import BrokerUnsuited, Connector
 
 _RELEASES = topics.topic(topics.ANY_STATION, topics.RELEASE)
-_QUIET_SECONDS = 2  # after which the broker has replayed all that it has
+_QUIET_SECONDS = 2  # after which the mirror looks for what the broker has not shown
 _log = logging.getLogger(__name__)
 
 
@@ -26,7 +27,11 @@ class Mirror:
         self._database, self._clock = database, clock
         self.transport = connect(subscriptions=[_RELEASES])
         self._on_broker: set[str] = set()  # topics that it has shown to be up to date since connecting
+        self._put_back: dict[str, bytes] = {}  # releases, until they are echoed
+        self._restored: set[str] = set()  # topics that were put back since connecting
+        self._chunk_topics: set[str] = set()
         self._check_at: float | None = None
+        self._probe: ReplayProbe | None = None
 
     def run(self, stopping: Event) -> None:
         with self.transport:
@@ -39,31 +44,45 @@ class Mirror:
                     self._clock.sleep(5, stopping)
 
     def turn(self, timeout: float) -> None:
+        """Within `with transport`."""
         events = self.transport.poll(timeout)
-        if any(isinstance(event, Connected) for event in events):
+        if any(isinstance(event, Connected | Disconnected) for event in events):
+            self._end_probe()
             self._on_broker.clear()
-        elif not any(isinstance(event, Received) for event in events):
-            if self._check_at and self._clock.uptime() > self._check_at and self.transport.online:
-                self._check_at = None
-                self._restore()
-            return
+            self._put_back.clear()
+            self._restored.clear()
+        for event in events:
+            if self._probe:
+                self._probe.hear(event)
+        if any(isinstance(event, Connected | Received) for event in events):
+            self._take([event for event in events if isinstance(event, Received)])
+        elif self._check_at and self._clock.uptime() > self._check_at and self.transport.online:
+            self._check()
+        self.transport.follow(self._chunk_topics | (self._probe.topics if self._probe else set()))
+
+    def _take(self, messages: list[Received]) -> None:
         with self._database.write() as connection:
-            for event in events:
-                if isinstance(event, Received):
-                    self._keep(connection, event)
+            for message in messages:
+                self._keep(connection, message)
             files = _files(connection)
             wanted = [topics.chunk_topic(file.sha256, "%") for file in files]
             unused = [~retained.c.topic.like(pattern) for pattern in wanted]
             connection.execute(retained.delete().where(retained.c.topic.startswith(topics.MODELS_ROOT), *unused))
-        self.transport.follow({topics.chunk_topic(file.sha256, "+") for file in files})
+        self._chunk_topics = {topics.chunk_topic(file.sha256, "+") for file in files}
         self._check_at = self._clock.uptime() + _QUIET_SECONDS
 
     def _keep(self, connection: Connection, message: Received) -> None:
         stored = connection.scalar(select(retained.c.payload).where(retained.c.topic == message.topic))
+        is_chunk = message.topic.startswith(topics.MODELS_ROOT)
         if not message.payload:
-            connection.execute(retained.delete().where(retained.c.topic == message.topic))
+            self._on_broker.discard(message.topic)  # so a chunk that a release still names is put back
+            if not is_chunk:
+                connection.execute(retained.delete().where(retained.c.topic == message.topic))
             return
-        if message.topic.startswith(topics.MODELS_ROOT):
+        if not message.retained and self._put_back.get(message.topic) == message.payload:
+            del self._put_back[message.topic]
+            return
+        if is_chunk:
             sound = len(message.payload) <= CHUNK_BYTES
         else:
             # A broker that was killed comes back with what it last saved, which may be an older release.
@@ -71,19 +90,41 @@ class Mirror:
             sound = new is not None and not (message.retained and old and old.number > new.number)
         if sound:
             self._on_broker.add(message.topic)
+            if message.retained and message.topic in self._restored and stored != message.payload:
+                self._on_broker.discard(message.topic)  # it came so late that the mirror has written over it
             if stored != message.payload:
                 upsert(connection, retained, [{"topic": message.topic, "payload": message.payload}])
 
-    def _restore(self) -> None:
+    def _check(self) -> None:
+        """Putting back an older copy of what is merely late would undo a release, so the probe must be over first."""
         with self._database.read() as connection:
             lost = set(connection.scalars(select(retained.c.topic))) - self._on_broker
+        try:
+            if lost:
+                self._probe = self._probe or ReplayProbe(self.transport, self._clock)
+                if not self._probe.is_over():
+                    return
+                self._restore(lost)
+        except BrokerUnsuited as error:
+            _log.warning("%s", error)
+        self._end_probe()
+        self._check_at = None
+
+    def _end_probe(self) -> None:
+        if self._probe:
+            self._probe.close()
+        self._probe = None
+
+    def _restore(self, lost: set[str]) -> None:
         for name in sorted(lost, key=lambda name: not name.startswith(topics.MODELS_ROOT)):
             with self._database.read() as connection:
                 payload = connection.execute(select(retained.c.payload).where(retained.c.topic == name)).scalar_one()
             self.transport.deliver(name, payload, retain=True)
             self._on_broker.add(name)
-        if lost:
-            _log.info("Put %d retained messages of releases back on the broker", len(lost))
+            if not name.startswith(topics.MODELS_ROOT):
+                self._restored.add(name)
+                self._put_back[name] = payload
+        _log.info("Put %d retained messages of releases back on the broker", len(lost))
 
 
 def released_model(connection: Connection, model_id: str) -> bytes | None:

@@ -105,7 +105,7 @@ class Connection(paho.Client):
         """One topic to a packet, since some brokers hang up on a long list."""
         for name in sorted(self._followed - topics):
             self.unsubscribe(name)
-        for name in filter(self._may_subscribe, sorted(topics - self._followed)):
+        for name in filter(self.limits.allows, sorted(topics - self._followed)):
             self.subscribe(name, 1)
         self._followed = frozenset(topics)
 
@@ -153,14 +153,11 @@ class Connection(paho.Client):
         # paho ignores the first (and 2.1 the second), and its setters refuse once it is connected.
         self._max_inflight_messages = min(_MOST_IN_FLIGHT, getattr(properties, "ReceiveMaximum", _MOST_IN_FLIGHT))
         self._keepalive = getattr(properties, "ServerKeepAlive", 0) or self._session.settings.keepalive_seconds
-        self._asked = list(filter(self._may_subscribe, self._session.subscriptions))
+        self._asked = list(filter(self.limits.allows, self._session.subscriptions))
         if self._asked:
             self.subscribe([(name, 1) for name in self._asked])
         else:
             self._subscribed(self, None, 0, [], None)
-
-    def _may_subscribe(self, name: str) -> bool:
-        return self.limits.wildcards or not {"+", "#"} & set(name)
 
     def _subscribed(self, _client: Any, _data: Any, _mid: int, codes: list[ReasonCode], _properties: Any) -> None:
         if not self._announced:

@@ -37,6 +37,9 @@ class Limits:
     retain: bool = True
     wildcards: bool = True
 
+    def allows(self, subscription: str) -> bool:
+        return self.wildcards or not {"+", "#"} & set(subscription)
+
 
 class SessionOptions(TypedDict, total=False):
     subscriptions: Sequence[str]

@@ -3,19 +3,23 @@
 import secrets
 from collections import deque
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import Self
 
 from leafwatch.core.clock import Clock
 from leafwatch.protocol import topics
-from leafwatch.protocol.events import Disconnected, Published, Received, Ticket
+from leafwatch.protocol.events import Connected, Disconnected, Event, Published, Received, Ticket
 from leafwatch.protocol.message import MessageError
+from leafwatch.protocol.release import CHUNK_BYTES
+from leafwatch.protocol.replay import ReplayProbe
 from leafwatch.protocol.status import StationStatus
-from leafwatch.protocol.transport import BrokerError, Connector, Outgoing
+from leafwatch.protocol.transport import BrokerError, BrokerUnsuited, Connector, Outgoing
 from leafwatch.protocol.update import UpdateReport
+from leafwatch.releasing.planning import Known
 
 _WINDOW = 10
 _ANSWER_SECONDS = 60
+_LATE_SECONDS = 5  # for a retained message that there is reason to expect
 _MOST_DROPS = 10
 
 
@@ -26,7 +30,8 @@ class Fleet:
         channels = (topics.STATUS, topics.UPDATE, topics.RELEASE)
         subscriptions = [self._echo, *(topics.topic(topics.ANY_STATION, channel) for channel in channels)]
         self._transport = connect(subscriptions=subscriptions)
-        self._echoed = False
+        self._refused: tuple[str, ...] = ()
+        self._live: set[str] = set()  # topics that have had news on this connection, so that a late replay is stale
         self._flying: dict[Ticket, Outgoing] = {}
         self._waiting: deque[Outgoing] = deque()
         self._drops = 0
@@ -35,16 +40,14 @@ class Fleet:
         self.releases: dict[str, bytes] = {}
 
     def __enter__(self) -> Self:
-        """Retained messages come first, so they are all here when a message of our own is back."""
+        """Returns when the retained messages are here. Raises `BrokerError`."""
         self._transport.__enter__()
         try:
             self._transport.wait_online()
-            self.deliver([Outgoing(self._echo, b"?")])
-            deadline = self.clock.uptime() + _ANSWER_SECONDS / 4
-            while not self._echoed:
-                if self.clock.uptime() > deadline:
-                    raise BrokerError(f"this user may not read and write {topics.MODELS_ROOT}/#; use the releaser's")
-                self.listen(0.2)
+            self._check_access()
+            while not self._await_replay():
+                self._transport.wait_online()
+            self.expect(())
         except BaseException:
             self.__exit__()
             raise
@@ -53,8 +56,40 @@ class Fleet:
     def __exit__(self, *_: object) -> None:
         self._transport.__exit__()
 
+    @property
+    def stations(self) -> set[str]:
+        """Those that have been heard of, or for which a release is waiting."""
+        return {*self.statuses, *self.reports, *self.releases}
+
+    @property
+    def now_ms(self) -> int:
+        return int(1000 * self.clock.timestamp())
+
+    def known_of(self, station: str) -> Known:
+        return self.releases.get(station), self.reports.get(station)
+
     def is_online(self, station: str) -> bool:
         return station in self.statuses and self.statuses[station].online
+
+    def expect(self, stations: Iterable[str]) -> None:
+        """Give these stations a little longer to show up, and likewise any message that another one implies."""
+        deadline, named = self.clock.uptime() + _LATE_SECONDS, set(stations)
+        while self.clock.uptime() < deadline:
+            with_release = {station for station, report in self.reports.items() if report.number}
+            if (
+                named <= self.stations
+                and self.statuses.keys() == self.reports.keys()
+                and with_release <= {*self.releases}
+            ):
+                return
+            self.listen(0.2)
+
+    def require_room_for_chunks(self) -> None:
+        if (room := self._transport.room(topics.chunk_topic("0" * 64, 1000))) < CHUNK_BYTES:
+            raise BrokerUnsuited(
+                f"{self._transport.address} takes messages of {room} bytes, and a model travels in chunks of "
+                f"{CHUNK_BYTES}; raise its packet limit"
+            )
 
     def deliver(self, messages: Iterable[Outgoing]) -> None:
         """In order, and across a dropped link. Raises `BrokerError` unless the broker takes them all."""
@@ -71,24 +106,57 @@ class Fleet:
             elif self.clock.uptime() > last_answer + _ANSWER_SECONDS or self._drops > _MOST_DROPS:
                 raise BrokerError("the broker takes no more messages; run the same command again")
 
-    def listen(self, seconds: float) -> None:
-        for event in self._transport.poll(seconds):
+    def listen(self, seconds: float) -> list[Event]:
+        events = self._transport.poll(seconds)
+        for event in events:
             if isinstance(event, Received):
                 with suppress(MessageError):
                     self._note(event)
+            elif isinstance(event, Connected):
+                self._refused = event.refused
             elif isinstance(event, Disconnected):
                 self._waiting.extendleft(reversed(self._flying.values()))
                 self._flying.clear()
+                self._live.clear()
                 self._drops += 1
             elif isinstance(event, Published) and (message := self._flying.pop(event.ticket, None)) and event.refusal:
                 raise BrokerError(f"the broker refused a message to {message.topic}: {event.refusal}")
+        return events
+
+    def _check_access(self) -> None:
+        """Mosquitto grants a forbidden subscription all the same, so only a message that returns proves anything."""
+        self.deliver([Outgoing(self._echo, b"?")])
+        if self._refused and self._transport.limits.wildcards:
+            raise BrokerError(f"this user may not subscribe to {', '.join(self._refused)}; use the releaser's")
+        deadline = self.clock.uptime() + _ANSWER_SECONDS / 4
+        while self._echo not in self._live:
+            if self.clock.uptime() > deadline:
+                raise BrokerError(f"this user may not read and write {topics.MODELS_ROOT}/#; use the releaser's")
+            self.listen(0.2)
+
+    def _await_replay(self) -> bool:
+        """False if the connection was lost first."""
+        drops = self._drops
+        with closing(ReplayProbe(self._transport, self.clock)) as probe:
+            while self._drops == drops and not probe.is_over():
+                for event in self.listen(0.1):
+                    probe.hear(event)
+                self._transport.follow(probe.topics)
+        if self._drops > _MOST_DROPS:
+            raise BrokerError("the broker hangs up on retained messages, which releases need; check its rules")
+        return self._drops == drops
 
     def _note(self, message: Received) -> None:
-        self._echoed |= message.topic == self._echo
+        if not message.retained:
+            self._live.add(message.topic)
+        elif message.topic in self._live:
+            return
         match topics.split_topic(message.topic):
             case station, topics.STATUS:
                 self.statuses[station] = StationStatus.decode(message.payload)
             case station, topics.UPDATE:
                 self.reports[station] = UpdateReport.decode(message.payload)
-            case station, topics.RELEASE:
+            case station, topics.RELEASE if message.payload:
                 self.releases[station] = message.payload
+            case station, topics.RELEASE:
+                self.releases.pop(station, None)

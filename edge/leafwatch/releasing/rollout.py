@@ -10,8 +10,9 @@ from leafwatch.protocol import topics
 from leafwatch.protocol.release import ReleaseRefused, fingerprint, read_unverified, sha256, split_chunks
 from leafwatch.protocol.requests import Command
 from leafwatch.protocol.transport import Outgoing
+from leafwatch.protocol.update import UNFINISHED
 from leafwatch.releasing.fleet import Fleet
-from leafwatch.releasing.planning import Order, plan
+from leafwatch.releasing.planning import WITHDRAWAL, Order, Rollback, Unaffected, plan
 
 _GRACE_SECONDS = 3  # for a station that is just starting
 _PROMPT_SECONDS = 15  # between the photos that hurry a canary's probation
@@ -20,16 +21,17 @@ _PROMPT_SECONDS = 15  # between the photos that hurry a canary's probation
 class Outcome(Enum):
     DONE = "done"
     FAILED = "failed"
-    AWAY = "away"  # offline; the broker keeps the release for it
-    BUSY = "busy"
-    HELD = "held"  # behind a canary that did not pass
+    AWAY = "offline"  # the broker keeps the release for it
+    BUSY = "not finished"
+    HELD = "held back"  # behind a canary that did not pass
+    UNAFFECTED = "left alone"  # by a rollback of a release that it is not running
 
 
 @dataclass
 class Rollout:
     fleet: Fleet
     key: Ed25519PrivateKey
-    order: Order
+    order: Order | Rollback
     packed: bytes  # empty for a rollback
     tell: Callable[[str, str], None]  # hears each station's progress
     timeout: float
@@ -37,8 +39,11 @@ class Rollout:
     _sent: dict[str, bytes] = field(default_factory=dict)
     _told: dict[str, str] = field(default_factory=dict)
 
-    def run(self, stations: Sequence[str], canaries: int = 0) -> dict[str, Outcome]:
+    def run(self, stations: Sequence[str], canaries: int = 0, *, everyone: bool = False) -> dict[str, Outcome]:
+        """With `everyone`, stations that show up meanwhile are taken in too."""
         before = list(self.fleet.releases.values())
+        if self.packed:
+            self.fleet.require_room_for_chunks()
         digest = sha256(self.packed)
         chunks = enumerate(split_chunks(self.packed))
         self.fleet.deliver(Outgoing(topics.chunk_topic(digest, number), chunk, retain=True) for number, chunk in chunks)
@@ -46,27 +51,38 @@ class Rollout:
         first, rest = ordered[:canaries], ordered[canaries:]
         self._send(first)
         self._follow(first, through_probation=True)
-        if all(self.outcomes[station] is Outcome.DONE for station in first):
-            self._send(rest)
-            self._follow(rest, through_probation=False)
-        else:
-            for station in rest:
-                self._note(station, Outcome.HELD, "held back, since a canary has not passed")
+        passed = all(self.outcomes[station] is Outcome.DONE for station in first)
+        while rest := rest or sorted(self.fleet.statuses.keys() - self.outcomes.keys() if everyone else ()):
+            if passed:
+                self._send(rest)
+                self._follow(rest, through_probation=False)
+            else:
+                for station in rest:
+                    self._note(station, Outcome.HELD, "held back, since a canary has not passed")
+            rest = []
         self._clear_chunks_of([*before, *self._sent.values()])
         return self.outcomes
 
     def _send(self, stations: Iterable[str]) -> None:
-        messages, now_ms = [], int(1000 * self.fleet.clock.timestamp())
+        messages, withdrawn, now_ms = [], [], self.fleet.now_ms
         for station in stations:
-            known = self.fleet.releases.get(station), self.fleet.reports.get(station)
             try:
-                signed = self._sent[station] = plan(self.order, station, self.key, now_ms, *known)
+                signed = plan(self.order, station, self.key, now_ms, *self.fleet.known_of(station))
             except ReleaseRefused as refusal:
                 self._note(station, Outcome.FAILED, f"not sent: {refusal}")
                 continue
-            self.fleet.releases[station] = signed
+            except Unaffected as cause:
+                self._note(station, Outcome.UNAFFECTED, f"left alone: {cause}")
+                continue
+            if signed == WITHDRAWAL:
+                withdrawn.append(station)
+                del self.fleet.releases[station]
+            else:
+                self._sent[station] = self.fleet.releases[station] = signed
             messages.append(Outgoing(topics.topic(station, topics.RELEASE), signed, retain=True))
         self.fleet.deliver(messages)
+        for station in withdrawn:
+            self._note(station, Outcome.DONE, "the release was withdrawn before it arrived")
 
     def _follow(self, stations: Sequence[str], *, through_probation: bool) -> None:
         began, prompted = self.fleet.clock.uptime(), float("-inf")
@@ -107,7 +123,7 @@ class Rollout:
             return Outcome.FAILED, "overtaken by a newer release"
         if self.fleet.is_online(station):
             return Outcome.BUSY, "sent"
-        state = "offline" if station in self.fleet.statuses else "unknown to this broker (is the id right?)"
+        state = "offline" if station in self.fleet.statuses else "not seen yet"
         return Outcome.AWAY, f"{state}; it gets the release when it connects"
 
     def _note(self, station: str, outcome: Outcome, words: str) -> None:
@@ -119,12 +135,19 @@ class Rollout:
     def _clear_chunks_of(self, releases: Iterable[bytes]) -> None:
         """Take those models off the broker that no retained release names any more."""
 
-        def files(messages: Iterable[bytes]) -> dict[str, int]:
+        def files(messages: Iterable[bytes]) -> dict[str, tuple[str, int]]:
             read = filter(None, map(read_unverified, set(messages)))
-            return {release.file.sha256: len(release.file.chunks) for release in read if release.file}
+            return {one.file.sha256: (one.model, len(one.file.chunks)) for one in read if one.file}
 
         needed = files(self.fleet.releases.values())
-        unused = [(digest, count) for digest, count in files(releases).items() if digest not in needed]
+        # A station's release may be late to reach us, while its report shows what it is fetching.
+        reports = (report for station, report in self.fleet.reports.items() if station not in self.outcomes)
+        fetched = {report.candidate for report in reports if report.state in UNFINISHED}
+        unused = [
+            (digest, count)
+            for digest, (model, count) in files(releases).items()
+            if digest not in needed and model not in fetched
+        ]
         self.fleet.deliver(
             Outgoing(topics.chunk_topic(one, n), b"", True) for one, count in unused for n in range(count)
         )

@@ -144,7 +144,8 @@ class MemoryTransport(Transport):
             return
         self._broker.transports.append(self)
         self.limits = self._broker.limits
-        self._events.append(Connected())
+        refused = sorted(name for name in self._fixed if not self.limits.allows(name))
+        self._events.append(Connected(tuple(refused)))
         self._replay(self._fixed)
 
     def _replay(self, patterns: Iterable[str]) -> None:

@@ -3,7 +3,8 @@ from typing import Annotated
 import typer
 
 from leafwatch.cli.options import UPDATES, Mqtt, MqttCaFile, MqttPasswordFile, MqttProtocol
-from leafwatch.cli.releases import Everyone, SigningKeyFile, Timeout, To, roll_out
+from leafwatch.cli.releases import Everyone, SigningKeyFile, Timeout, To, open_fleet, sum_up, tell
+from leafwatch.core.errors import LeafwatchError
 
 PANEL = UPDATES
 
@@ -14,6 +15,7 @@ def release(
     mqtt: Mqtt,
     to: To = None,
     everyone: Everyone = False,
+    unseen: Annotated[bool, typer.Option("--unseen", help="Even to a station that has never connected.")] = False,
     trial: Annotated[bool, typer.Option("--trial", help="Only report how it does on recent photos.")] = False,
     force: Annotated[bool, typer.Option("--force", help="Even if it is for another crop, or answers little.")] = False,
     canary: Annotated[
@@ -27,9 +29,21 @@ def release(
     """Sign a model and deliver it to stations. Running it again is safe."""
     from leafwatch.inference.model_file import read_model
     from leafwatch.protocol.broker import BrokerSettings
+    from leafwatch.protocol.keys import read_private_key
     from leafwatch.protocol.release import ModelFile
+    from leafwatch.releasing.choosing import UnknownStation, require_seen
     from leafwatch.releasing.planning import Order
+    from leafwatch.releasing.rollout import Rollout
 
     broker = BrokerSettings.from_options(mqtt, mqtt_password_file, mqtt_ca_file, mqtt_protocol)
     model, packed = read_model(source)
-    roll_out(Order(model.id, ModelFile.of(packed), force, trial), packed, broker, key, to, everyone, timeout, canary)
+    order, private_key = Order(model.id, ModelFile.of(packed), force, trial), read_private_key(key)
+    with open_fleet(broker, to, everyone) as fleet:
+        if not (stations := list(dict.fromkeys(to or sorted(fleet.statuses)))):
+            raise LeafwatchError("the broker knows no station; name one with --to")
+        try:
+            require_seen(fleet, [] if unseen else stations)
+        except UnknownStation as error:
+            raise UnknownStation(f"{error} If the id is right and it has yet to connect, add --unseen.") from None
+        outcomes = Rollout(fleet, private_key, order, packed, tell, timeout).run(stations, canary, everyone=everyone)
+    sum_up(outcomes)

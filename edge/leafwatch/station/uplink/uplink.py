@@ -60,6 +60,7 @@ class Uplink:
         self._latest: Observation | None = None
         self._trouble: str | None = None
         self._unanswered: dict[Ticket, str] = {}  # the topics of retained messages
+        self._had_live_release = False  # on this connection
         self._refusals: dict[str, str] = {}  # by topic
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="uplink", daemon=True)
@@ -127,7 +128,7 @@ class Uplink:
         match event:
             case Connected(refused):
                 _log.info("Connected to %s", self._transport.address)
-                self._trouble = None
+                self._trouble, self._had_live_release = None, False
                 self._said.clear()
                 self._refusals.clear()
                 for name in refused:
@@ -164,7 +165,9 @@ class Uplink:
 
     def _receive(self, message: Received) -> None:
         if message.topic == self._topic(topics.RELEASE):
-            self._updater.hear_release(message.payload)
+            if not (message.retained and self._had_live_release):  # some brokers replay after newer messages
+                self._updater.hear_release(message.payload)
+            self._had_live_release |= not message.retained
         elif message.topic.startswith(topics.MODELS_ROOT):
             self._updater.hear_chunk(message.topic, message.payload)
         elif message.retained or not message.payload:
