@@ -110,7 +110,8 @@ def test_a_flipped_bit_never_changes_a_result_or_leaves_the_journal_unusable(tmp
             journal.append(observation(seq, "rust", severity=12.5, stream=journal.next_key()[0]), f"file {seq}")
     rows, whole, dice = payloads_in(tmp_path), (tmp_path / "journal.sqlite").read_bytes(), random.Random(0)
     in_use = [place for place, byte in enumerate(whole) if byte and not 60 <= place < 64]  # but for the format's number
-    for trial, place in enumerate([whole.index(b"12.5"), whole.index(b"payload"), *dice.sample(in_use, 25)]):
+    chosen = [whole.index(text) for text in (b"12.5", b"payload", b"INTEGER PRIMARY", b"substr")]
+    for trial, place in enumerate([*chosen, *dice.sample(in_use, 15)]):
         (folder := tmp_path / str(trial)).mkdir()
         flipped = bytes([whole[place] ^ 1 << dice.randrange(8)])
         (folder / "journal.sqlite").write_bytes(whole[:place] + flipped + whole[place + 1 :])

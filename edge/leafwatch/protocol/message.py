@@ -8,7 +8,9 @@ from leafwatch.core.errors import LeafwatchError
 
 MAX_PAYLOAD_BYTES = 1_000_000  # half of Mosquitto 2.1's default packet limit
 
-StreamId = Annotated[str, Field(pattern="^[A-Za-z0-9_-]{1,64}$", description="Random id of the station's journal")]
+STREAM_PATTERN = "^[A-Za-z0-9_-]{1,64}$"
+
+StreamId = Annotated[str, Field(pattern=STREAM_PATTERN, description="Random id of the station's journal")]
 Seq = Annotated[int, Field(ge=1, lt=2**53, description="Number in the stream: 1, 2, 3… with no gap")]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 

@@ -5,12 +5,14 @@ own numbering, never by today's `Observation`.
 """
 
 import json
+import re
 import secrets
 import sqlite3
 import zlib
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from itertools import groupby, islice
+from operator import attrgetter
 from pathlib import Path
 from threading import RLock
 from typing import Any, NamedTuple
@@ -18,7 +20,7 @@ from typing import Any, NamedTuple
 from leafwatch.core.errors import LeafwatchError
 from leafwatch.core.files import sync_folder
 from leafwatch.protocol.inventory import Holding, digest, merged
-from leafwatch.protocol.message import MessageError
+from leafwatch.protocol.message import STREAM_PATTERN, MessageError
 from leafwatch.protocol.observation import Observation
 
 FILE_NAME = "journal.sqlite"
@@ -170,8 +172,8 @@ class Journal:
         with self._lock:
             try:
                 yield self._connection or self._open()
-            except (sqlite3.Error, _Damaged, OSError) as error:
-                if isinstance(error, _Damaged) or _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            except (sqlite3.Error, _Damaged, OSError, UnicodeDecodeError) as error:
+                if _is_damage(error):
                     with suppress(sqlite3.Error, OSError):
                         self._replace(error)
                 raise JournalError(f"the journal cannot be used: {error}") from error
@@ -186,14 +188,15 @@ class Journal:
             _check_structure(database, version)
             database.execute("PRAGMA journal_mode = WAL")
             _migrate(database, version, len(MIGRATIONS))
-            if not (head := database.execute("SELECT stream, sent FROM journal").fetchone()):
+            head = database.execute("SELECT CAST(stream AS TEXT), CAST(sent AS INTEGER) FROM journal").fetchone()
+            if not head or not re.fullmatch(STREAM_PATTERN, head[0]):
                 raise _Damaged("it names no stream")
             self.streams = _load_streams(database)
             self.last_place = database.execute("SELECT coalesce(max(place), 0) FROM observations").fetchone()[0]
         except BaseException:
             database.close()
             raise
-        self.sent, self.stream = head[1], head[0]
+        self.sent, self.stream = max(0, min(head[1], self.last_place)), head[0]
         self._connection = database
         return database
 
@@ -254,6 +257,12 @@ def _code(error: Exception) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
+def _is_damage(error: Exception) -> bool:
+    """SQLite's complaint about a garbled schema quotes it, and then cannot be decoded."""
+    corrupt = _code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return corrupt or isinstance(error, _Damaged | UnicodeDecodeError)
+
+
 def _format_of(database: sqlite3.Connection, path: Path) -> int:
     if (version := database.execute("PRAGMA user_version").fetchone()[0]) > len(MIGRATIONS):
         raise JournalTooNew(f"{path} was written by a newer Leafwatch; upgrade this one")
@@ -271,11 +280,12 @@ def _migrate(database: sqlite3.Connection, version: int, target: int) -> None:
 
 def _check_structure(database: sqlite3.Connection, version: int) -> None:
     """The file is measured against the format that it claims, so age never looks like damage."""
-    columns = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'"
+    columns = """SELECT t.name, c.name, c.type, c.pk FROM sqlite_master t, pragma_table_info(t.name) c
+        WHERE t.type = 'table' UNION SELECT name, sql, '', 0 FROM sqlite_master WHERE type = 'index'"""
     try:
         verdict = database.execute("PRAGMA quick_check(1)").fetchone()[0]
         found = set(database.execute(columns))
-    except (sqlite3.OperationalError, UnicodeError) as error:
+    except sqlite3.OperationalError as error:
         if _code(error) not in (0, sqlite3.SQLITE_ERROR):  # the disk's fault, and not the file's
             raise
         raise _Damaged(error) from error
@@ -316,13 +326,16 @@ def _rescue(damaged: sqlite3.Connection) -> Iterator[Sequence[Any]]:
 
 
 def _summarise_streams(database: sqlite3.Connection) -> None:
-    digests, stations, last_place = defaultdict[str, dict[int, int]](dict), defaultdict[str, set[str]](set), {}
-    for entry in _entries(database, "1 ORDER BY place"):
-        digests[entry.stream][entry.seq], last_place[entry.stream] = entry.digest, entry.place
-        stations[entry.stream].add(entry.station)
-    for name, ids in stations.items():
-        station = ids.pop() if len(ids) == 1 else None
-        _save_stream(database, name, Stream(station, Holding().adding(digests[name]), last_place[name]))
+    """A batch at a time, since a journal can hold years."""
+    streams: dict[str, Stream] = {}
+    for name, run in groupby(_entries(database, "1 ORDER BY place"), attrgetter("stream")):
+        while batch := [(entry.seq, entry.digest, entry.station, entry.place) for entry in islice(run, 5000)]:
+            seqs, digests, stations, places = zip(*batch, strict=True)
+            before = streams.get(name, Stream(stations[0], Holding(), 0))
+            station = before.station if {*stations} == {before.station} else None
+            streams[name] = Stream(station, before.holding.adding(dict(zip(seqs, digests, strict=True))), places[-1])
+    for name, stream in streams.items():
+        _save_stream(database, name, stream)
 
 
 def _save_stream(database: sqlite3.Connection, name: str, stream: Stream) -> None:
