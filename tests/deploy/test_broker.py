@@ -9,9 +9,9 @@ import pytest
 from cryptography import x509
 
 from leafwatch.protocol.broker import BrokerSettings
-from leafwatch.protocol.client import BrokerError, Client
-from leafwatch.protocol.events import Received
+from leafwatch.protocol.client import Client
 from leafwatch.protocol.topics import READ_BY_STATION, WRITTEN_BY_STATION
+from leafwatch.protocol.transport import BrokerError, Received
 from leafwatch.provisioning.broker_folder import add_user
 from tests.support.broker import free_port, program, wait_until
 from tests.support.models import leafwatch, variant

@@ -15,9 +15,9 @@ from sqlalchemy import select
 from leafwatch.hub.inbox import commit
 from leafwatch.hub.receipts import Receipts
 from leafwatch.hub.store.tables import observations
-from leafwatch.protocol.events import Received
 from leafwatch.protocol.inventory import Holding, digest, merged, without
 from leafwatch.protocol.status import StationStatus
+from leafwatch.protocol.transport import Received
 from tests.support.hubs import deliver, observation
 
 

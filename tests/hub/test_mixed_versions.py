@@ -53,6 +53,7 @@ def test_an_old_station_is_renamed_and_then_upgraded_beside_a_new_hub(broker, ma
     station.start().show(1)
     assert_stored_once(hub, subscriber, station, 4)
     assert subscriber.json(station.topic("status"))[-1]["earlier_streams"][0]["held"] == [[1, 3]]
+    assert "older than what the hub holds" not in station.log
 
 
 def test_a_new_station_is_restored_and_renamed_beside_an_old_hub_that_is_then_upgraded(
@@ -79,3 +80,4 @@ def test_a_new_station_is_restored_and_renamed_beside_an_old_hub_that_is_then_up
     hub.stop()
     hub.environment = {}
     assert_stored_once(hub.start(), subscriber, station, 7)
+    assert station.log.count("older than what the hub holds") == 1  # the migrated hub's checksums are the journal's

@@ -19,9 +19,9 @@ from leafwatch.hub.store.backup import back_up, restore
 from leafwatch.hub.store.database import Database, ObservationKey
 from leafwatch.hub.store.tables import metadata
 from leafwatch.hub.verdicts import Queue
-from leafwatch.protocol.events import Received
 from leafwatch.protocol.observation import Pictures
 from leafwatch.protocol.status import Health, StationStatus
+from leafwatch.protocol.transport import Received
 from tests.support.hubs import deliver, observation
 from tests.support.models import leaf_jpeg
 

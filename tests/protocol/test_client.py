@@ -4,9 +4,9 @@ import psutil
 import pytest
 
 from leafwatch.protocol.broker import BrokerSettings
-from leafwatch.protocol.client import BrokerError, Client, Outgoing
-from leafwatch.protocol.events import Connected, Disconnected, Received
+from leafwatch.protocol.client import Client
 from leafwatch.protocol.message import MessageError
+from leafwatch.protocol.transport import BrokerError, Connected, Disconnected, Outgoing, Received
 from tests.support.broker import wait_until
 
 

@@ -6,9 +6,8 @@ import subprocess
 import pytest
 
 from leafwatch.protocol.broker import BrokerSettings
-from leafwatch.protocol.client import BrokerError, Client
-from leafwatch.protocol.events import Connected, Disconnected
-from leafwatch.protocol.transport import Limits
+from leafwatch.protocol.client import Client
+from leafwatch.protocol.transport import BrokerError, Connected, Disconnected, Limits
 from tests.support.broker import program, wait_until
 from tests.support.strict_broker import StrictBroker, packet
 

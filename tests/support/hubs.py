@@ -145,7 +145,7 @@ def store(request, tmp_path):
 def deliver(store, *messages, channel="observation", now=None, retained=False):
     """As the hub's link would."""
     from leafwatch.hub.inbox import commit
-    from leafwatch.protocol.events import Received
+    from leafwatch.protocol.transport import Received
 
     received = [Received(f"leafwatch/{one.station}/{channel}", one.encode(), retained) for one in messages]
     with store.write() as connection:

@@ -21,8 +21,8 @@ from leafwatch.hub.store.intake import add_observations
 from leafwatch.hub.store.stations import describe_station
 from leafwatch.hub.store.tables import observations, streams
 from leafwatch.protocol.client import Client
-from leafwatch.protocol.events import Published
 from leafwatch.protocol.observation import Observation
+from leafwatch.protocol.transport import Published
 from tests.support.broker import Broker
 from tests.support.hubs import HubProcess, Postgres, observation
 

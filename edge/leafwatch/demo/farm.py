@@ -22,8 +22,8 @@ from leafwatch.hub.web.server import Server
 from leafwatch.inference.model_file import read_model
 from leafwatch.protocol import topics
 from leafwatch.protocol.client import Client
-from leafwatch.protocol.events import Received
 from leafwatch.protocol.observation import Observation
+from leafwatch.protocol.transport import Received
 from leafwatch.station.loop import build_station
 from leafwatch.station.settings import StationSettings
 from leafwatch.training.labelled import Example

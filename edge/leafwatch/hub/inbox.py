@@ -13,12 +13,12 @@ from leafwatch.hub.store.stations import count_drop, note_status, note_update
 from leafwatch.hub.store.streams import StreamKey, StreamRow, reconcile, stream_rows
 from leafwatch.hub.store.tables import stations
 from leafwatch.protocol import topics
-from leafwatch.protocol.events import Received
 from leafwatch.protocol.inventory import Holding
 from leafwatch.protocol.message import MessageError
 from leafwatch.protocol.observation import Observation, Pictures
 from leafwatch.protocol.requests import Receipt
 from leafwatch.protocol.status import StationStatus
+from leafwatch.protocol.transport import Received
 from leafwatch.protocol.update import UpdateReport
 
 Incoming = Observation | StationStatus | Pictures | UpdateReport

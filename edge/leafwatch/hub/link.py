@@ -15,9 +15,8 @@ from leafwatch.hub.store.database import Database, ObservationKey
 from leafwatch.hub.store.photos import photos_to_ask_for
 from leafwatch.hub.store.stations import count_drop
 from leafwatch.protocol import topics
-from leafwatch.protocol.events import Connected, Disconnected, Received
 from leafwatch.protocol.requests import Command
-from leafwatch.protocol.transport import Connector
+from leafwatch.protocol.transport import Connected, Connector, Disconnected, Received
 
 _BATCH = 1000
 _GATHER_SECONDS = 0.1  # in a flood, a fuller batch shares one commit

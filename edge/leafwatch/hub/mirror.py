@@ -12,10 +12,9 @@ from leafwatch.core.errors import LeafwatchError
 from leafwatch.hub.store.database import Database, upsert
 from leafwatch.hub.store.tables import retained
 from leafwatch.protocol import topics
-from leafwatch.protocol.events import Connected, Disconnected, Received
 from leafwatch.protocol.release import CHUNK_BYTES, ModelFile, Release, read_unverified
 from leafwatch.protocol.replay import ReplayProbe
-from leafwatch.protocol.transport import BrokerUnsuited, Connector
+from leafwatch.protocol.transport import BrokerUnsuited, Connected, Connector, Disconnected, Received
 
 _RELEASES = topics.topic(topics.ANY_STATION, topics.RELEASE)
 _QUIET_SECONDS = 2  # after which the mirror looks for what the broker has not shown

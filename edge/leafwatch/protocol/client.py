@@ -12,10 +12,18 @@ from typing import Self, Unpack
 from leafwatch.core.clock import HostClock
 from leafwatch.protocol.broker import BrokerSettings
 from leafwatch.protocol.connection import Connection, Session, explain_failure
-from leafwatch.protocol.events import Connected, Disconnected, Event, Received, Ticket
-from leafwatch.protocol.transport import BrokerError, Connector, Limits, Outgoing, SessionOptions, Transport
-
-__all__ = ["BrokerError", "Client", "Outgoing", "connector"]
+from leafwatch.protocol.transport import (
+    Connected,
+    Connector,
+    Disconnected,
+    Event,
+    Limits,
+    Outgoing,
+    Received,
+    SessionOptions,
+    Ticket,
+    Transport,
+)
 
 _RETRY_SECONDS = (0.25, 30.0)
 _STABLE_SECONDS = 10  # a connection that ends sooner does not reset the back-off

@@ -19,9 +19,8 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
 from leafwatch.protocol.broker import BrokerSettings
-from leafwatch.protocol.events import Connected, Event, Published, Received
 from leafwatch.protocol.message import MAX_PAYLOAD_BYTES
-from leafwatch.protocol.transport import Limits, Outgoing
+from leafwatch.protocol.transport import Connected, Event, Limits, Outgoing, Published, Received
 
 _MAX_INCOMING_BYTES = 2 * MAX_PAYLOAD_BYTES
 _MOST_IN_FLIGHT = 20

@@ -8,8 +8,7 @@ import secrets
 
 from leafwatch.core.clock import Clock
 from leafwatch.protocol import topics
-from leafwatch.protocol.events import Event, Published, Received
-from leafwatch.protocol.transport import BrokerError, BrokerUnsuited, Transport
+from leafwatch.protocol.transport import BrokerError, BrokerUnsuited, Event, Published, Received, Transport
 
 _QUIET_SECONDS = 1.0
 _PATIENCE_SECONDS = 15

@@ -1,16 +1,51 @@
 """What stations, hubs and releasers ask of a broker: over MQTT in `client`, in memory in `simulation.broker`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence, Set
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence, Set
+from dataclasses import dataclass, field
 from typing import Protocol, Self, TypedDict, Unpack
 
 from leafwatch.core.clock import Clock
 from leafwatch.core.errors import LeafwatchError
-from leafwatch.protocol.events import Connected, Disconnected, Event, Published, Received, Ticket
 from leafwatch.protocol.message import MAX_PAYLOAD_BYTES, MessageError
 
 _HEADER_BYTES = 16
+
+Ticket = tuple[int, int]  # connection and packet number
+
+
+@dataclass(frozen=True)
+class Connected:
+    """The subscriptions are in place, but for those `refused`."""
+
+    refused: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Disconnected:
+    """A connection ended, or an attempt failed. What was published and not yet answered is forgotten."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Published:
+    """The broker's answer to a publish."""
+
+    ticket: Ticket
+    refusal: str | None
+    too_large: bool = False  # whether that was why
+
+
+@dataclass(frozen=True)
+class Received:
+    topic: str
+    payload: bytes
+    retained: bool  # replayed from the broker's store, rather than sent just now
+    acknowledge: Callable[[], object] = field(default=lambda: None, repr=False, compare=False)
+
+
+Event = Connected | Disconnected | Published | Received
 
 
 class BrokerError(LeafwatchError):

@@ -15,7 +15,7 @@ class UnknownStation(LeafwatchError):
 
 
 def require_seen(fleet: Fleet, stations: Sequence[str]) -> None:
-    fleet.expect(stations)
+    fleet.wait_for(lambda: fleet.stations.issuperset(stations))
     known = sorted(fleet.stations)
     faults = []
     for station in (station for station in stations if station not in known):

@@ -2,18 +2,28 @@
 
 import secrets
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from typing import Self
 
 from leafwatch.core.clock import Clock
 from leafwatch.protocol import topics
-from leafwatch.protocol.events import Connected, Disconnected, Event, Published, Received, Ticket
 from leafwatch.protocol.message import MessageError
 from leafwatch.protocol.release import CHUNK_BYTES
 from leafwatch.protocol.replay import ReplayProbe
 from leafwatch.protocol.status import StationStatus
-from leafwatch.protocol.transport import BrokerError, BrokerUnsuited, Connector, Outgoing
+from leafwatch.protocol.transport import (
+    BrokerError,
+    BrokerUnsuited,
+    Connected,
+    Connector,
+    Disconnected,
+    Event,
+    Outgoing,
+    Published,
+    Received,
+    Ticket,
+)
 from leafwatch.protocol.update import UpdateReport
 from leafwatch.releasing.planning import Known
 
@@ -47,7 +57,7 @@ class Fleet:
             self._check_access()
             while not self._await_replay():
                 self._transport.wait_online()
-            self.expect(())
+            self.wait_for(self._is_consistent)
         except BaseException:
             self.__exit__()
             raise
@@ -71,17 +81,10 @@ class Fleet:
     def is_online(self, station: str) -> bool:
         return station in self.statuses and self.statuses[station].online
 
-    def expect(self, stations: Iterable[str]) -> None:
-        """Give these stations a little longer to show up, and likewise any message that another one implies."""
-        deadline, named = self.clock.uptime() + _LATE_SECONDS, set(stations)
-        while self.clock.uptime() < deadline:
-            with_release = {station for station, report in self.reports.items() if report.number}
-            if (
-                named <= self.stations
-                and self.statuses.keys() == self.reports.keys()
-                and with_release <= {*self.releases}
-            ):
-                return
+    def wait_for(self, condition: Callable[[], bool]) -> None:
+        """Give retained messages that there is reason to expect a little longer to come."""
+        deadline = self.clock.uptime() + _LATE_SECONDS
+        while not condition() and self.clock.uptime() < deadline:
             self.listen(0.2)
 
     def require_room_for_chunks(self) -> None:
@@ -122,6 +125,11 @@ class Fleet:
             elif isinstance(event, Published) and (message := self._flying.pop(event.ticket, None)) and event.refusal:
                 raise BrokerError(f"the broker refused a message to {message.topic}: {event.refusal}")
         return events
+
+    def _is_consistent(self) -> bool:
+        """Each station retains a status and a report, and one that reports a release has been sent one."""
+        with_release = {station for station, report in self.reports.items() if report.number}
+        return self.statuses.keys() == self.reports.keys() and with_release <= self.releases.keys()
 
     def _check_access(self) -> None:
         """Mosquitto grants a forbidden subscription all the same, so only a message that returns proves anything."""

@@ -10,8 +10,18 @@ from typing import Self, Unpack
 from paho.mqtt.client import topic_matches_sub
 
 from leafwatch.core.clock import Clock
-from leafwatch.protocol.events import Connected, Disconnected, Event, Published, Received, Ticket
-from leafwatch.protocol.transport import Limits, Outgoing, SessionOptions, Transport
+from leafwatch.protocol.transport import (
+    Connected,
+    Disconnected,
+    Event,
+    Limits,
+    Outgoing,
+    Published,
+    Received,
+    SessionOptions,
+    Ticket,
+    Transport,
+)
 
 
 class MemoryBroker:

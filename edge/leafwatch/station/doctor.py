@@ -20,9 +20,9 @@ from leafwatch.inference import Model, load_model
 from leafwatch.inference.pipeline import examine
 from leafwatch.kernels.jit import cache_folder
 from leafwatch.protocol import topics
-from leafwatch.protocol.client import BrokerError, Client
-from leafwatch.protocol.events import Received
+from leafwatch.protocol.client import Client
 from leafwatch.protocol.keys import read_public_key
+from leafwatch.protocol.transport import BrokerError, Received
 from leafwatch.station import device
 from leafwatch.station.cameras.base import Camera, CameraError, CameraOutOfMemory
 from leafwatch.station.cameras.folder import read_within_memory

@@ -11,11 +11,10 @@ from operator import xor
 
 from leafwatch.core.clock import Clock
 from leafwatch.protocol import topics
-from leafwatch.protocol.events import Published, Ticket
 from leafwatch.protocol.inventory import MAX_SPANS, EarlierStream, Holding, first_of, size, up_to, without
 from leafwatch.protocol.requests import MAX_RESENDS, Receipt
 from leafwatch.protocol.status import MAX_EARLIER_STREAMS
-from leafwatch.protocol.transport import Transport
+from leafwatch.protocol.transport import Published, Ticket, Transport
 from leafwatch.station.journal import Entry, Journal, Stream
 
 _WINDOW = 20  # what Mosquitto lets a client have in flight

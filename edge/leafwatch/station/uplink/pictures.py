@@ -5,11 +5,10 @@ from typing import Literal
 
 from leafwatch.core.errors import PhotoError
 from leafwatch.imaging.photos import decode_photo, encode_jpeg
-from leafwatch.protocol.events import Published, Ticket
 from leafwatch.protocol.message import MAX_PAYLOAD_BYTES
 from leafwatch.protocol.observation import Pictures
 from leafwatch.protocol.topics import topic
-from leafwatch.protocol.transport import Transport
+from leafwatch.protocol.transport import Published, Ticket, Transport
 from leafwatch.station.evidence import Evidence, StreamPosition
 
 Size = Literal["thumbnail", "photo"]

@@ -1,6 +1,7 @@
 """The uplink's thread: it keeps going whatever the camera and the model do."""
 
 import logging
+import random
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -9,12 +10,20 @@ from contextlib import contextmanager, suppress
 from leafwatch.core.clock import Clock
 from leafwatch.core.errors import LeafwatchError
 from leafwatch.protocol import topics
-from leafwatch.protocol.events import Connected, Disconnected, Event, Published, Received, Ticket
 from leafwatch.protocol.message import MessageError
 from leafwatch.protocol.observation import Observation
 from leafwatch.protocol.requests import Command, Receipt
 from leafwatch.protocol.status import StationStatus
-from leafwatch.protocol.transport import Connector, Outgoing
+from leafwatch.protocol.transport import (
+    Connected,
+    Connector,
+    Disconnected,
+    Event,
+    Outgoing,
+    Published,
+    Received,
+    Ticket,
+)
 from leafwatch.station.evidence import Evidence
 from leafwatch.station.faults import Faults
 from leafwatch.station.journal import Journal
@@ -224,7 +233,7 @@ class Uplink:
             self._said.pop(topics.STATUS, None)
             if self._refusals:  # the broker's rules may have been mended
                 self._said.clear()
-        progress = status.sent, status.health.unconfirmed == 0, self.outbox.backlog == 0
+        progress = status.sent, status.health.unconfirmed == 0, bool(status.earlier_streams)
         moved = self._is_news("progress", progress, _PROGRESS_SECONDS)
         if self._is_news(topics.STATUS, (gist, last_fault), _NEWS_SECONDS) or moved:
             self._transport.will = self._will(status)
@@ -253,7 +262,8 @@ class Uplink:
         if len(payload := status.encode()) <= self._transport.room(self._topic(topics.STATUS)) or not status.health:
             return payload
         health = status.health.model_copy(update={"faults": (), "versions": {}})
-        return status.model_copy(update={"classes": (), "health": health}).encode()
+        one = tuple(random.sample(status.earlier_streams, min(1, len(status.earlier_streams))))  # each gets its turn
+        return status.model_copy(update={"classes": (), "health": health, "earlier_streams": one}).encode()
 
     def _say_goodbye(self) -> None:
         """A clean disconnection cancels the will, so the station reports that it is offline itself."""
