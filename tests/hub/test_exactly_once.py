@@ -223,7 +223,7 @@ class Season:
 
 def pytest_generate_tests(metafunc):
     if "seed" in metafunc.fixturenames:
-        metafunc.parametrize("seed", range(500 if metafunc.config.getoption("--soak") else 12))
+        metafunc.parametrize("seed", range(500 if metafunc.config.getoption("--soak") else 20))
 
 
 def test_a_random_sequence_of_events(farm, seed):
