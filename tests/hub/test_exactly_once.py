@@ -15,7 +15,7 @@ from sqlalchemy import select
 from leafwatch.hub.inbox import commit
 from leafwatch.hub.receipts import Receipts
 from leafwatch.hub.store.tables import observations
-from leafwatch.protocol.inventory import Holding, digest, merged, without
+from leafwatch.protocol.inventory import EarlierStream, Holding, digest, merged, without
 from leafwatch.protocol.status import StationStatus
 from leafwatch.protocol.transport import Received
 from tests.support.hubs import deliver, observation
@@ -255,6 +255,19 @@ def test_two_restores_within_one_boot_keep_all_three_observations(store):
         deliver(store, observation(1, uptime=uptime))
     with store.read() as connection:
         assert sorted(connection.scalars(select(observations.c.uptime))) == [1, 2, 3]
+
+
+def test_a_stream_whose_checksum_differs_is_doubted_from_its_end_and_ever_further(store):
+    def held_after_status(now):
+        listed = EarlierStream(stream="s1", held=[(1, 600)], checksum=1)
+        status = StationStatus(station="north-1", online=True, stream="s2", earlier_streams=[listed])
+        return deliver(store, status, channel="status", now=now).statuses[0][1]["s1"].last
+
+    rows, found = [observation(seq, None, status="unusable") for seq in range(1, 601)], []
+    for now in (1, 2, 3, 1000, 10_000):
+        deliver(store, *rows)
+        found.append(held_after_status(now))
+    assert found == [600, 536, 600, 88, 0]  # the third comes too soon
 
 
 def note(receipts, name, spans, sent):

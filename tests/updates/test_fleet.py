@@ -235,6 +235,16 @@ def test_a_broker_that_cannot_carry_releases_is_named_and_left_as_it_was(release
     assert set(releaser.farm.broker.retained) == before
 
 
+def test_a_station_ignores_an_older_release_that_is_replayed_after_a_newer_one(releaser):
+    releaser.release("B", "north-1")
+    releaser.north.stop()
+    releaser.farm.broker.replay_delay = lambda pattern, topic: 30 * (pattern == "leafwatch/north-1/release")
+    releaser.north.start()
+    releaser.release("C", "north-1")
+    releaser.farm.run(40)
+    assert (releaser.in_use(), releaser.north.retained("update")["rejected"]) == ("CA", None)
+
+
 def retained_model(releaser):
     return read_unverified(releaser.farm.broker.retained["leafwatch/south-1/release"]).model
 

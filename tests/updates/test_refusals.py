@@ -70,7 +70,7 @@ def test_signed_but_malformed(farm):
 
 
 def test_needing_a_newer_station(farm):
-    future = farm.packed[:8] + b"\x02" + farm.packed[9:]
+    future = farm.packed[:8] + b"\x7f" + farm.packed[9:]
     assert_refused(farm, farm.manifest(future).sign(farm.key), "Upgrade Leafwatch", future)
     text = json.dumps(json.loads(farm.manifest(number=200).encode()) | {"schema": 2}).encode()
     assert "newer Leafwatch" in farm.refusal_of(farm.send(sign_text(text, farm.key)))
