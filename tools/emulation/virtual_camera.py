@@ -79,6 +79,12 @@ for _ in range(2):
         request.release()
     camera.close()
 
+camera.open()
+facts = camera.describe()
+camera.close()
+assert facts["sensor"] == "Virtual"
+print("described it for a report:", {name: value for name, value in facts.items() if name.startswith("sensor mode")})
+
 for options, words in (({"device": 3}, "no camera"), ({"focus_cm": 20}, "cannot set focus_cm")):
     camera = PiCamera(CameraSettings(source="picamera2", **options))
     expect_failure(words, camera.open)

@@ -101,7 +101,7 @@ class PiCamera(Camera):
             try:
                 camera.stop()  # picamera2 configures each mode in turn to list them
                 facts |= {f"sensor mode {number}": str(mode) for number, mode in enumerate(camera.sensor_modes, 1)}
-            except (RuntimeError, OSError) as error:
+            except (RuntimeError, OSError, AttributeError) as error:  # the last, from a camera with no raw stream
                 facts["sensor modes"] = f"cannot be listed: {error}"
         return facts
 
