@@ -14,7 +14,6 @@ from pathlib import Path
 from unittest.mock import MagicMock
 
 from homeassistant import bootstrap, config_entries, core, loader
-from homeassistant.components import image
 from homeassistant.helpers import entity_registry
 from homeassistant.setup import async_setup_component
 from paho.mqtt import publish
@@ -147,7 +146,7 @@ async def watch(hass, running, folder, port):
     await expect("with a model", {"problem": "off"})
     await expect("it measures", {"severity": True}, lambda state: state.state.replace(".", "").isdigit())
     await expect("it has a photo", {"photo": True}, lambda state: state.state[0].isdigit())
-    assert (await image.async_get_image(hass, entity("photo"))).content.startswith(b"\xff\xd8")
+    assert (await hass.data["image"].get_entity(entity("photo")).async_image()).startswith(b"\xff\xd8")
 
     async def press_until_heard():
         while True:  # `latest` is sent every two seconds at most, so a new leaf may hide the answer
@@ -183,6 +182,7 @@ def publish_as_station(folder, port, topic, payload):
 
 
 logging.basicConfig(level=logging.WARNING)
+logging.getLogger("homeassistant.helpers.frame").setLevel(logging.ERROR)  # about how this script starts it
 for prefix in ("homeassistant", "farm"):
     print(f"Home Assistant {version('homeassistant')}, with the discovery prefix {prefix}")
     with tempfile.TemporaryDirectory() as scratch:
