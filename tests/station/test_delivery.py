@@ -96,8 +96,9 @@ def test_a_refused_publish_is_not_counted_as_delivered(make_broker, make_station
     station = make_station(broker, mqtt={"username": "north-1", "password_file": broker.password_file("north-1")})
     station.show(3)
     station.wait_for_journal(3)
-    (status, *_) = subscriber.wait_for(station.topic("status"), where=lambda status: status["health"]["problems"])
-    assert (status["sent"], status["health"]["problems"]) == (0, ["the broker refuses observations: Not authorized"])
+    refused = ["the broker refuses observations: Not authorized"]  # before the first photo, it names another topic
+    (status, *_) = subscriber.wait_for(station.topic("status"), where=lambda one: one["health"]["problems"] == refused)
+    assert status["sent"] == 0
     (broker.folder / "acl").write_text(rules + "pattern write leafwatch/%u/#\n")
     broker.send_signal(1)
     assert [one["seq"] for one in subscriber.wait_for(station.topic("observation"), 3)] == [1, 2, 3]

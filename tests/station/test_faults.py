@@ -85,15 +85,17 @@ def test_empty_and_zeroed_kernel_cache_files_heal(broker, make_station, tmp_path
 
 
 def test_a_jumping_clock_keeps_the_order_and_is_flagged(broker, make_station):
-    subscriber, station = broker.subscribe(), make_station(broker, start=False, station={"trust_clock": True})
+    tables = {"station": {"trust_clock": True}, "camera": SIMULATED, "trigger": ONLY_ON_COMMAND}
+    subscriber, station = broker.subscribe(), make_station(broker, start=False, **tables)
     jump = station.folder / "jump"
     station.start(
         f"import os, time; real = time.time; time.time = lambda: real() - 864_000 * os.path.exists({str(jump)!r})"
     )
-    station.show()
+    subscriber.wait_for(station.topic("status"))
+    broker.publish(station.topic("command"), CAPTURE)
     station.wait_for_journal(1)
     jump.touch()
-    station.show()
+    broker.publish(station.topic("command"), CAPTURE)
     before, after = subscriber.wait_for(station.topic("observation"), 2)
     assert (before["clock_trusted"], after["clock_trusted"]) == (True, False)
     assert after["time"] < before["time"]
