@@ -183,3 +183,14 @@ def test_whoever_typed_sudo_can_copy_a_new_station_s_folder(tmp_path, monkeypatc
     leafwatch("setup-broker", tmp_path / "broker", "--host", "farm.local")
     leafwatch("add-station", "north", "--broker-dir", tmp_path / "broker", "-o", tmp_path / "north")
     assert {path.stat().st_uid for path in (tmp_path / "north").iterdir()} == {1234}
+
+
+@pytest.mark.parametrize("camera", ["picamera2", "folder"])
+def test_it_takes_the_folder_that_add_station_wrote_also_a_second_time(quick_root, camera):
+    broker, written, installed = quick_root / "broker", quick_root / "north-1", quick_root / "etc/leafwatch"
+    leafwatch("setup-broker", broker, "--host", "farm.local")
+    leafwatch("add-station", "north-1", "--broker-dir", broker, "-o", written, "--camera", camera)
+    for _ in range(2):
+        assert "Installed" in install(quick_root, "--settings", written)
+    assert (installed / "mqtt.password").read_text() == (written / "mqtt.password").read_text()
+    assert (installed / "incoming").is_dir() == (camera == "folder")
