@@ -280,3 +280,42 @@ def test_a_hub_puts_back_a_chunk_that_is_cleared_while_a_release_names_it(releas
     farm.run(10)
     assert farm.broker.retained.keys() == before.keys()
     assert farm.broker.retained[chunk] == before[chunk]
+
+
+def test_a_trial_has_the_photos_from_before_a_new_id(releaser):
+    north = releaser.north
+    north.stop()
+    north.tables = north.tables | {"evidence": {"quota_mb": 10}}
+    releaser.prove(north.start(), north)
+    north.stop()
+    north.name = "north-2"
+    north.start()
+    releaser.farm.run(3)
+    releaser.release("B", "north-2", trial=True)
+    assert north.retained("update")["trial"]["photos"] == 2
+
+
+def forget_all_but_the_release(releaser):
+    """As when a broker restarts while the station is offline, and a hub puts its release back."""
+    releaser.release("B")
+    releaser.south.stop()
+    for channel in ("status", "update"):
+        del releaser.farm.broker.retained[f"leafwatch/south-1/{channel}"]
+
+
+def test_a_release_to_all_includes_a_station_that_is_known_only_by_its_release(releaser):
+    forget_all_but_the_release(releaser)
+    assert releaser.release("C") == [Outcome.DONE, Outcome.AWAY]
+    releaser.south.start()
+    releaser.farm.run(10)
+    assert releaser.in_use() == "CC"
+
+
+def test_a_rollback_does_not_claim_that_a_station_with_no_report_never_took_the_release(releaser):
+    forget_all_but_the_release(releaser)
+    releaser.rollback()
+    assert "run this again" in releaser.said["south-1"]
+    releaser.south.start()
+    assert releaser.in_use() == "AB"
+    releaser.rollback()
+    assert releaser.in_use() == "AA"

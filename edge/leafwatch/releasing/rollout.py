@@ -52,7 +52,7 @@ class Rollout:
         self._send(first)
         self._follow(first, through_probation=True)
         passed = all(self.outcomes[station] is Outcome.DONE for station in first)
-        while rest := rest or sorted(self.fleet.statuses.keys() - self.outcomes.keys() if everyone else ()):
+        while rest := rest or sorted(self.fleet.stations - self.outcomes.keys() if everyone else ()):
             if passed:
                 self._send(rest)
                 self._follow(rest, through_probation=False)
@@ -82,7 +82,10 @@ class Rollout:
             messages.append(Outgoing(topics.topic(station, topics.RELEASE), signed, retain=True))
         self.fleet.deliver(messages)
         for station in withdrawn:
-            self._note(station, Outcome.DONE, "the release was withdrawn before it arrived")
+            words = "the release was withdrawn before it arrived"
+            if station not in self.fleet.reports:  # it has never connected, or the broker has lost its report
+                words = "the release was withdrawn. In case it had taken it already, run this again once it is online"
+            self._note(station, Outcome.DONE, words)
 
     def _follow(self, stations: Sequence[str], *, through_probation: bool) -> None:
         began, prompted = self.fleet.clock.uptime(), float("-inf")

@@ -89,10 +89,11 @@ class Evidence:
         photo, overlay = (_read(path) for path in self._paths(kept.category, key)) if kept else (None, None)
         return photo, overlay
 
-    def recent_photos(self, stream: str | None, count: int) -> Iterator[bytes]:
+    def recent_photos(self, count: int) -> Iterator[bytes]:
+        """Of leaves, from any stream."""
         with self._lock:
-            keys = [key for key, photo in self._photos.items() if key[0] == stream and photo.category != _NO_LEAF]
-        return filter(None, (self.read(key)[0] for key in sorted(keys)[-count:]))
+            keys = [key for key, photo in self._photos.items() if photo.category != _NO_LEAF]
+        return filter(None, (self.read(key)[0] for key in keys[-count:]))
 
     def _paths(self, category: str, key: StreamPosition) -> tuple[Path, Path]:
         stem = f"{key[0]}-{key[1]:08}"

@@ -73,7 +73,7 @@ class Station:
                 settings,
                 clock,
                 self._faults,
-                lambda: self._evidence.recent_photos(self._journal.stream, RECENT_PHOTOS),
+                lambda: self._evidence.recent_photos(RECENT_PHOTOS),
                 self._wake.set,
             )
             recorded = RecordedFiles(self._is_recorded, self._recorded_with_content)

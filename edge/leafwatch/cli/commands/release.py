@@ -39,7 +39,7 @@ def release(
     model, packed = read_model(source)
     order, private_key = Order(model.id, ModelFile.of(packed), force, trial), read_private_key(key)
     with open_fleet(broker, to, everyone) as fleet:
-        if not (stations := list(dict.fromkeys(to or sorted(fleet.statuses)))):
+        if not (stations := list(dict.fromkeys(to or sorted(fleet.stations)))):
             raise LeafwatchError("the broker knows no station; name one with --to")
         try:
             require_seen(fleet, [] if unseen else stations)
