@@ -2,14 +2,19 @@
 
 import os
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import select
 
 from leafwatch.hub import alerts
+from leafwatch.hub.condition import condition_of
 from leafwatch.hub.days import DAY
 from leafwatch.hub.store.database import Database
+from leafwatch.hub.store.stations import list_stations, recent_observations
 from leafwatch.hub.store.tables import observations
+from leafwatch.imaging.photos import decode_photo
+from leafwatch.protocol.status import StationStatus
+from leafwatch.station.cameras.feed import Capture, CaptureTime
 from tests.support.hubs import deliver, observation
 from tests.support.models import leaf_jpeg
 
@@ -57,3 +62,52 @@ def test_a_file_s_time_neither_sets_a_boot_s_clock_nor_is_repaired_by_it(store):
             (100, "repaired"),
             (0, "trusted"),
         ]
+
+
+def condition(store):
+    with store.write() as connection:
+        alerts.update_alerts(connection, time.time())
+        [row] = list_stations(connection)
+        listed = [one.label for one in recent_observations(connection, row.id, row.stream, 1)]
+        found = condition_of(row, time.time())
+        return found.look, found.chores, listed, [alert.kind for alert in alerts.open_alerts(connection)]
+
+
+def test_an_archive_that_is_read_after_today_s_photo_is_not_the_station_s_present(store):
+    old = {"ago": 200 * DAY, "time_source": "exif", "trigger": "file"}
+    deliver(store, observation(1, trigger="file"), observation(2, "rust", **old))
+    assert condition(store) == ("healthy", (), ["healthy"], [])
+    deliver(store, observation(3, None, status="unusable", reason="too dark", **old))
+    assert condition(store) == ("healthy", (), ["healthy"], [])
+    deliver(store, observation(4, None, status="unusable", reason="too dark", trigger="file"))
+    assert condition(store) == ("blind", (), [None], [])
+
+
+def test_a_live_camera_s_last_photo_is_its_present_whatever_the_clock_did_and_also_in_a_new_stream(store):
+    deliver(store, observation(1, "rust", trigger="change"), observation(2, ago=600, trigger="change"))
+    assert condition(store) == ("healthy", (), ["healthy"], [])
+    deliver(store, observation(3, ago=-1, trigger="change"))
+    deliver(store, StationStatus(station="north-1", online=True, stream="s2"), channel="status")
+    assert condition(store) == ("healthy", (), ["healthy"], [])
+
+
+def test_an_archive_takes_no_newer_photo_s_place_in_what_a_station_retains_even_after_a_restart(memory_farm):
+    station, bgr = memory_farm.add_station().start(), decode_photo(leaf_jpeg(0))
+
+    def show(name, days_ago):
+        now = CaptureTime.now(memory_farm.clock)
+        taken = now._replace(time=now.time - timedelta(days_ago), time_source="exif")
+        station.feed.waiting.append(Capture(bgr, name, name, "file", taken=taken))
+        memory_farm.run(4, seconds=61)
+        return taken.time
+
+    today = show("today.jpg", 0)
+    show("old.jpg", 200)
+    assert datetime.fromisoformat(station.retained("status")["health"]["last_usable_frame"]) == today
+    station.stop()
+    station.start()
+    show("older.jpg", 300)
+    assert station.retained("latest")["source"] == "today.jpg"
+    show("from-a-camera-set-to-next-year.jpg", -365)
+    show("next.jpg", 0)
+    assert station.retained("latest")["source"] == "next.jpg"

@@ -26,6 +26,7 @@ from leafwatch.station.cameras.opening import open_feed
 from leafwatch.station.evidence import Evidence, StreamPosition
 from leafwatch.station.faults import Faults, shorten
 from leafwatch.station.journal import Journal, JournalError
+from leafwatch.station.recency import supersedes
 from leafwatch.station.settings import StationSettings
 from leafwatch.station.system_clock import SystemClock
 from leafwatch.station.updates.trial import RECENT_PHOTOS
@@ -184,7 +185,7 @@ class Station:
             return observation
 
         if observation := self._insist(commit):
-            if diagnosis.status in ("ok", "unknown"):
+            if diagnosis.status in ("ok", "unknown") and supersedes(observation, self._last_usable, self._clock.now()):
                 self._last_usable = observation.time
             self.uplink.announce(observation)
             _log.info("%d %r: %s", observation.seq, capture.source, diagnosis.label or diagnosis.reason)

@@ -14,6 +14,7 @@ from leafwatch.protocol.status import Problem, StationStatus
 from leafwatch.protocol.update import UpdateReport
 
 _SHOWN_ELSEWHERE = (Problem.CAMERA, Problem.LOW_DISK, Problem.NO_MODEL)
+_FROM_A_FOLDER = "file"  # an observation's trigger
 
 
 class StationRow(NamedTuple):
@@ -124,23 +125,39 @@ def count_drop(connection: Connection, station: str, count: int, cause: str, now
 
 
 def list_stations(connection: Connection, only: str | None = None) -> list[StationRow]:
-    first, last, usable = (observations.alias(name) for name in ("first", "last", "usable"))
+    """A live camera's last photo is the one with the highest number, whatever its clock did.
+
+    A folder gives photos in any order, and a new stream has none yet. Then it is the one that was taken last.
+    """
+    names = ("first", "numbered", "last", "usable", "dated")
+    first, numbered, last, usable, dated = (observations.alias(name) for name in names)
+    is_live = numbered.c.trigger != _FROM_A_FOLDER
 
     def at(alias: FromClause, seq: ColumnElement[int] | int) -> ColumnElement[bool]:
         return and_(alias.c.station == stations.c.id, alias.c.stream == stations.c.stream, alias.c.seq == seq)
 
+    def by_time(column: str, *conditions: ColumnElement[bool], newest: bool = True) -> ColumnElement[Any]:
+        found = select(dated.c[column]).where(dated.c.station == stations.c.id, *conditions)
+        return found.order_by(*_in_time_order(dated, newest=newest)).limit(1).correlate(stations).scalar_subquery()
+
+    is_last = [last.c[key] == case((is_live, numbered.c[key]), else_=by_time(key)) for key in ("stream", "seq")]
+    usable_time = case(
+        (is_live, func.coalesce(usable.c.time, first.c.time, last.c.time)),
+        else_=func.coalesce(by_time("time", dated.c.status.in_(("ok", "unknown"))), by_time("time", newest=False)),
+    )
     seen = sightings.alias("seen")
     query = (
         select_fields(
             StationRow,
             stations,
             **{f"last_{name}": last.c[name] for name in ("time", "status", "reason")},
-            usable_time=func.coalesce(usable.c.time, first.c.time, last.c.time),
+            usable_time=usable_time,
             **{f"leaf_{name}": seen.c[name] for name in ("label", "diseased", "severity")},
         )
         .outerjoin(streams, and_(streams.c.station == stations.c.id, streams.c.stream == stations.c.stream))
         .outerjoin(first, at(first, 1))
-        .outerjoin(last, at(last, streams.c.last_seq))
+        .outerjoin(numbered, at(numbered, streams.c.last_seq))
+        .outerjoin(last, and_(last.c.station == stations.c.id, *is_last))
         .outerjoin(usable, at(usable, streams.c.usable_seq))
         .outerjoin(seen, same_leaf_and_day(seen, last))
         .order_by(stations.c.id)
@@ -187,7 +204,15 @@ def list_drops(connection: Connection) -> list[Drop]:
 def recent_observations(
     connection: Connection, station: str, stream: str | None, count: int
 ) -> list[RecentObservation]:
-    query = select_fields(RecentObservation, observations).where(
-        observations.c.station == station, observations.c.stream == stream
-    )
-    return fetch(connection, RecentObservation, query.order_by(observations.c.seq.desc()).limit(count))
+    """Newest first, by the rule of `list_stations`."""
+    own, of_stream = observations.c.station == station, observations.c.stream == stream
+    trigger = select(observations.c.trigger).where(own, of_stream).order_by(observations.c.seq.desc()).limit(1)
+    query = select_fields(RecentObservation, observations).where(own).limit(count)
+    if connection.scalar(trigger) in (None, _FROM_A_FOLDER):
+        return fetch(connection, RecentObservation, query.order_by(*_in_time_order(observations, newest=True)))
+    return fetch(connection, RecentObservation, query.where(of_stream).order_by(observations.c.seq.desc()))
+
+
+def _in_time_order(table: FromClause, *, newest: bool) -> list[ColumnElement[Any]]:
+    """The day comes first, so that the index serves."""
+    return [table.c[name].desc() if newest else table.c[name].asc() for name in ("day", "time", "seq", "stream")]

@@ -27,6 +27,7 @@ from leafwatch.protocol.transport import (
 from leafwatch.station.evidence import Evidence
 from leafwatch.station.faults import Faults
 from leafwatch.station.journal import Journal
+from leafwatch.station.recency import latest_in, supersedes
 from leafwatch.station.settings import StationSettings
 from leafwatch.station.updates.updater import Updater
 from leafwatch.station.uplink.home_assistant import discovery
@@ -66,6 +67,7 @@ class Uplink:
         self.outbox = Outbox(journal, self._transport, clock)
         self._pictures = PictureSender(self._station, evidence, self._transport)
         self._said: dict[str, tuple[object, float]] = {}  # by channel: the gist of the last retained message, and when
+        self._journal = journal
         self._latest: Observation | None = None
         self._trouble: str | None = None
         self._unanswered: dict[Ticket, str] = {}  # the topics of retained messages
@@ -94,8 +96,9 @@ class Uplink:
 
     def announce(self, observation: Observation) -> None:
         """Called when the journal has it."""
-        # An old photo from a folder is not the present.
-        if observation.time_source == "clock" or not self._latest or observation.time >= self._latest.time:
+        if not self._latest and observation.time_source != "clock":
+            self._latest = latest_in(self._journal, self._clock.now())
+        if supersedes(observation, self._latest.time if self._latest else None, self._clock.now()):
             self._latest = observation
         if observation.has_photo and self._settings.evidence.thumbnails:
             self._pictures.offer((observation.stream, observation.seq))
