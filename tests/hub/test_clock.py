@@ -12,6 +12,7 @@ from leafwatch.hub.service import Hub
 from leafwatch.hub.store.database import Database
 from leafwatch.hub.web.app import build_app
 from leafwatch.hub.web.login import Logins
+from leafwatch.protocol.status import Health, StationStatus
 from leafwatch.simulation.broker import MemoryBroker
 from leafwatch.simulation.clock import SimulatedClock
 from tests.support.hubs import deliver, observation
@@ -63,3 +64,10 @@ def test_ten_wrong_passwords_cost_a_minute_and_a_login_lasts_90_days(hub, ask):
     assert ask("/").status_code == 200
     hub.clock.advance(1)
     assert ask("/").headers["location"].startswith("/login")
+
+
+def test_a_trusted_clock_is_not_put_down_to_a_time_server_alone(hub, ask):
+    log_in(ask)
+    facts = {"time": hub.clock.now(), "clock_trusted": True, "health": Health(camera="ok")}
+    deliver(hub.database, StationStatus(station="north-1", online=True, **facts), channel="status")
+    assert "a time server, or trust_clock" in ask("/station/north-1").text
