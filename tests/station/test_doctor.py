@@ -2,6 +2,7 @@
 
 import os
 import re
+import sqlite3
 import subprocess
 import sys
 from contextlib import closing
@@ -9,10 +10,15 @@ from datetime import UTC, datetime
 
 import pytest
 
+from leafwatch.core.settings import read_settings
+from leafwatch.protocol.broker import BrokerSettings
 from leafwatch.simulation.clock import SimulatedClock
 from leafwatch.station import device
-from leafwatch.station.doctor import judge_power
+from leafwatch.station.doctor import Doctor, judge_power
 from leafwatch.station.faults import Faults
+from leafwatch.station.journal import Journal
+from leafwatch.station.settings import StationSettings
+from leafwatch.station.system_clock import SystemClock
 from tests.support.broker import wait_until
 from tests.support.models import leafwatch
 from tests.support.needs import ROOT
@@ -36,6 +42,64 @@ def test_init_and_doctor(tmp_path, broker, drawn_model):
     for words in ("apt install python3-picamera2", "Connection refused"):
         assert words in report
         assert words in (tmp_path / "report.txt").read_text()
+
+
+def findings(make_station, broker, **tables):
+    """With the station's state folder, and a function that gives the findings by subject, and the report."""
+    station = make_station(broker, start=False, **tables)
+    station.state.mkdir()
+
+    def examine():
+        settings = read_settings(station.config, StationSettings)
+        doctor = Doctor(settings, station.state / "doctor.jpg", SystemClock(settings.station.trust_clock))
+        return {one.subject: one for one in doctor.examine()}, doctor.report()
+
+    return station.state, examine
+
+
+def test_a_journal_that_would_stop_the_station_is_a_failure_and_is_left_as_it_is(broker, make_station):
+    state, examine = findings(make_station, broker)
+    with closing(Journal(state, "north-1", print)) as journal:
+        journal.next_key()
+    assert examine()[0]["journal"][1:3] == ("ok", "0 observations, 0 of them unsent")
+    with closing(sqlite3.connect(path := state / "journal.sqlite")) as database:
+        database.execute("PRAGMA user_version = 99")
+    found = examine()[0]["journal"]
+    assert (found.outcome, "newer Leafwatch" in found.words) == ("fail", True)
+    path.write_bytes(b"damaged" * 1000)
+    assert (examine()[0]["journal"].outcome, path.read_bytes()) == ("note", b"damaged" * 1000)
+    path.unlink()
+    path.mkdir()
+    assert examine()[0]["journal"].outcome == "fail"
+
+
+def test_a_clock_that_is_taken_on_trust_is_not_said_to_be_right(broker, make_station):
+    found = findings(make_station, broker, station={"trust_clock": True})[1]()[0]["clock"]
+    assert (found.outcome, "trust_clock" in found.words) == ("note", True)
+
+
+def test_a_password_typed_in_place_of_its_file_stays_out_of_the_report(broker, make_station):
+    found, report = findings(make_station, broker, mqtt={"username": "north-1", "password_file": "hunter2"})[1]()
+    assert "hunter2" in found["broker"].words
+    assert "broker: fail: password file" in report
+    assert "hunter2" not in report
+
+
+@pytest.mark.parametrize(
+    ("username", "saved", "words"),
+    [("north-0", "pw\n", "add-station north-1"), ("north-1", "pw \n", "space"), ("north-1", "\n", "is empty")],
+)
+def test_a_failed_login_names_its_likely_cause(broker, make_station, tmp_path, username, saved, words):
+    (tmp_path / "pw").write_text(saved)
+    _, examine = findings(make_station, broker, mqtt={"username": username, "password_file": str(tmp_path / "pw")})
+    broker.kill()
+    assert words in examine()[0]["broker"].remedy
+
+
+@pytest.mark.parametrize("saved", ["a b", "\ufeffa b\r\n", "\na b\n  \n"])
+def test_a_password_file_may_have_blank_lines(tmp_path, saved):
+    (tmp_path / "pw").write_bytes(saved.encode())
+    assert BrokerSettings(url="mqtt://me@127.0.0.1", password_file=tmp_path / "pw").credentials() == ("me", "a b")
 
 
 def test_a_report_has_versions_sensor_modes_timings_and_faults_but_no_secret(broker, make_station, monkeypatch):

@@ -92,7 +92,8 @@ class BrokerSettings(Section):
         password = unquote(parts.password or "") or os.environ.get(PASSWORD_VARIABLE) or None
         if self.password_file:
             try:
-                password = self.password_file.read_text(encoding="utf-8-sig").strip("\r\n")
+                lines = self.password_file.read_text(encoding="utf-8-sig").split("\n")
+                password = "\n".join(filter(str.strip, lines))
             except OSError as error:
                 raise SettingsError(f"password file {self.password_file}: {error.strerror}") from None
             except UnicodeError:

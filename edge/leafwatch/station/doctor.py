@@ -30,6 +30,7 @@ from leafwatch.station.cameras.listing import list_folder
 from leafwatch.station.cameras.live import PinError, Pins
 from leafwatch.station.cameras.opening import make_camera
 from leafwatch.station.faults import Faults
+from leafwatch.station.journal import FILE_NAME, JournalTooNew, count_rows
 from leafwatch.station.settings import StationSettings
 from leafwatch.station.updates.store import ModelStore
 from leafwatch.station.uplink.home_assistant import REFUSAL, discovery
@@ -90,12 +91,13 @@ class Doctor:
         power = device.PowerMonitor(self._state_dir, self._clock.boot)  # first, to see the camera's and model's load
         checks: list[tuple[str, Callable[[], Finding | None], str]] = [
             ("disk", self._disk, "Give the station's user a folder that it may write to, as state_dir."),
+            ("journal", self._journal, "The station cannot record. Its user must own all that is in state_dir."),
             ("model", self._load_model, "Copy the model again, or correct model under [station]."),
             ("camera", self._camera, _STOP_THE_STATION),
             ("photo", self._judge_photo, "Give --photo a file that may be written."),
             ("clock", self._check_clock, ""),
             ("power", lambda: judge_power(power.read(thorough=True), device.board()), ""),
-            ("broker", self._broker, "Check url, username, password_file and ca_file under [mqtt], and the network."),
+            ("broker", self._broker, self._login_advice()),
             ("discovery", self._discovery, REFUSAL),
             ("updates", self._keys, "Copy signing.pub to the station, and name it in trusted_keys."),
         ]
@@ -142,7 +144,8 @@ class Doctor:
         for title, facts in sections.items():
             rows = [f"- {name}: {'unknown' if value is None else value}" for name, value in facts]
             lines += ["", f"## {title}", "", *(rows or ["None."])]
-        return "\n".join(lines) + "\n"
+        text, secret = "\n".join(lines) + "\n", self._settings.mqtt.password_file
+        return text.replace(str(secret), "(name withheld)") if secret else text  # it may be the password itself
 
     @contextmanager
     def _timing(self, step: str) -> Iterator[None]:
@@ -164,6 +167,17 @@ class Doctor:
             if free >= _LEAST_FREE_BYTES
             else Finding("disk", "fail", words, "Free some space.")
         )
+
+    def _journal(self) -> Finding | None:
+        if not (self._state_dir / FILE_NAME).exists():
+            return None
+        try:
+            counts = count_rows(self._state_dir)
+        except JournalTooNew as error:
+            return Finding("journal", "fail", str(error), "The station will not start until then.")
+        if not counts:
+            return Finding("journal", "note", "damaged", "The station will set it aside, and save what can be read.")
+        return Finding("journal", "ok", f"{counts[0]:,} observations, {counts[1]:,} of them unsent")
 
     def _load_model(self) -> Finding:
         store, named = ModelStore(self._settings.station.state_dir), self._settings.station.model
@@ -244,10 +258,27 @@ class Doctor:
 
     def _check_clock(self) -> Finding:
         now = f"{self._clock.now():%Y-%m-%d %H:%M} UTC"
+        if self._clock.trusted() and self._settings.station.trust_clock:
+            return Finding("clock", "note", f"{now}, unchecked, since trust_clock is set", "See that it is right.")
         if self._clock.trusted():
             return Finding("clock", "ok", now)
         remedy = "Times are flagged as doubtful, and a hub repairs them. Try: sudo timedatectl set-ntp true"
         return Finding("clock", "note", f"{now}, not set by a time server", remedy)
+
+    def _login_advice(self) -> str:
+        station, broker = self._settings.station.id, self._settings.mqtt
+        advice = "Check url, username, password_file and ca_file under [mqtt], and the network."
+        try:
+            username, password = broker.credentials()
+        except LeafwatchError:
+            return f"{advice} password_file names a file that holds the password."
+        if username and username != station:
+            advice += f" The hub's broker needs the id as the username: run `leafwatch add-station {station}` there."
+        if broker.password_file and not password:
+            advice += " The password file is empty."
+        elif password and password != password.strip():
+            advice += " The password begins or ends with a space."
+        return advice
 
     def _broker(self) -> Finding:
         """A forbidden subscription is granted all the same, so only a message that returns proves anything."""

@@ -240,6 +240,25 @@ def read_journal(state_dir: Path) -> Iterator[Observation]:
         raise JournalError(f"{path}: {error}") from error
 
 
+def count_rows(state_dir: Path) -> tuple[int, int] | None:
+    """How many observations there are, and how many are unsent; None if the file is damaged. It changes nothing.
+
+    Raises what would keep a station from recording: `JournalTooNew`, `JournalError` or `OSError`.
+    """
+    path = state_dir / FILE_NAME
+    path.open("r+b").close()
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+            _check_structure(database, _format_of(database, path))
+            query = "SELECT count(*), total(place > (SELECT sent FROM journal)) FROM observations"
+            rows, unsent = database.execute(query).fetchone()
+            return rows, int(unsent)
+    except (sqlite3.Error, _Damaged, UnicodeDecodeError) as error:
+        if _is_damage(error):
+            return None
+        raise JournalError(f"{path}: {error}") from error
+
+
 def _new_stream() -> str:
     return secrets.token_hex(6)
 

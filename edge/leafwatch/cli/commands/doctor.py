@@ -20,7 +20,7 @@ def doctor(
         Path | None, typer.Option(metavar="FILE", help="Write a file to attach to a bug report. It holds no secrets.")
     ] = None,
 ) -> None:
-    """Check a station's camera, model, disk, clock and broker, and save a test photo."""
+    """Check a station's camera, model, disk, journal, clock and broker, and save a test photo."""
     from leafwatch.cli.terminal import say
     from leafwatch.core.files import write_atomically
     from leafwatch.core.settings import read_settings
