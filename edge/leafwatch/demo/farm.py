@@ -117,7 +117,7 @@ def observations(subscriber: Client, seconds: float, stopping: Event) -> Iterato
 
 def _simulated(number: int, plot: history.Plot) -> dict[str, object]:
     season = {"seed": number + 1, "conditions": plot.today, "seconds_per_leaf": _LEAF_SECONDS + 2 * number}
-    return {"source": "simulated", "simulation": season}
+    return {"source": "simulated", "simulation": season | {"leaves": plot.leaves}}
 
 
 @contextmanager

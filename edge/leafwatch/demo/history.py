@@ -38,6 +38,7 @@ class Plot:
     note: tuple[int, str]
     foggy: range = range(0)
     silent: range = range(0)
+    leaves: int = 1  # that its camera shows at once
 
 
 PLOTS = (
@@ -50,6 +51,7 @@ PLOTS = (
         ("rust", "rust", "healthy"),
         (30, "Cleaned the lens"),
         foggy=range(31, 35),
+        leaves=9,
     ),
     Plot("river-1", "River flat", "leaf spot", 27, 0.9, ("healthy",), (26, "Sprayed copper"), silent=range(48, 54)),
     Plot("terrace-1", "Terraces", "blight", 12, 0.3, ("healthy", "healthy", "blight"), (40, "New backing card")),
@@ -83,7 +85,7 @@ def write_history(hub: Hub, model: Model, stopping: Event) -> None:
                     "uptime": 0.0,
                 }
                 jpeg = encode_jpeg(bgr)
-                facts = dict(model.diagnose(decode_photo(jpeg))) | key._asdict() | when
+                facts = dict(model.diagnose(decode_photo(jpeg)).without_outlines()) | key._asdict() | when
                 frames.append((key, Observation(**facts, scene=str(key.seq), source="simulated"), jpeg))
             with hub.database.write() as connection:
                 store_rows(connection, [observation for _, observation, _ in frames], {plot.station: plot.block}, now)

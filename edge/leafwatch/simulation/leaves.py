@@ -1,5 +1,7 @@
 """Drawn leaves on a plain card, with exact masks."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,6 +70,13 @@ def draw_leaf(
     card *= (1 - 0.14 * shadow)[..., None]
     photo = cv2.blendLinear(tissue, card, cover, 1 - cover)
     return DrawnLeaf(np.clip(photo, 0, 255).astype(np.uint8), leaf_mask, lesion_mask)
+
+
+def lay_out(leaves: Sequence[Image]) -> Image:
+    """Drawings of one size side by side on a tray, row by row. The tray has the proportions of one of them."""
+    columns = math.ceil(math.sqrt(len(leaves)))
+    cells = [*leaves, *[draw_card((leaves[0].shape[1], leaves[0].shape[0]))] * (columns**2 - len(leaves))]
+    return np.vstack([np.hstack(cells[first : first + columns]) for first in range(0, len(cells), columns)])
 
 
 def draw_card(size: tuple[int, int] = SIZE) -> Image:

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 from leafwatch.core.arrays import Array, Image
 from leafwatch.core.settings import Section
 from leafwatch.imaging.scaling import fit_side
-from leafwatch.simulation.leaves import CONDITIONS, SIZE, draw_leaf
+from leafwatch.simulation.leaves import CONDITIONS, SIZE, draw_leaf, lay_out
 
 FIRST_HOUR = 9.0
 SUNRISE, SUNSET = 6.0, 18.0
@@ -27,9 +27,10 @@ class Season(Section):
 
     seed: int = Field(default=0, ge=0, lt=2**31, description="Another seed draws other leaves")
     conditions: tuple[str, ...] = Field(default=CONDITIONS, min_length=1, description="One for each leaf, in turn")
+    leaves: int = Field(default=1, ge=1, le=36, description="In view at once, on a tray")
     severity: float | None = Field(default=None, ge=0, le=100, description="Percent on a new leaf; unset, it varies")
     growth_per_day: float = Field(default=1, ge=0, le=100, description="Of lesions, in percentage points")
-    seconds_per_leaf: float = Field(default=6, gt=0, description="Time until the next leaf is laid down")
+    seconds_per_leaf: float = Field(default=6, gt=0, description="Time until the next leaf or tray is laid down")
     seconds_per_day: float | None = Field(default=None, gt=0, description="Unset, it is always a calm noon")
 
     @field_validator("conditions")
@@ -42,13 +43,19 @@ class Season(Section):
     def leaf_number(self, seconds: float) -> int:
         return int(seconds // self.seconds_per_leaf)
 
-    def condition(self, seconds: float) -> str:
-        return self.conditions[self.leaf_number(seconds) % len(self.conditions)]
+    @property
+    def width(self) -> int:
+        """Of a photo, in pixels."""
+        return SIZE[0] if self.leaves == 1 else 2 * SIZE[0]
 
-    def lesion_percent(self, seconds: float) -> float:
-        if self.condition(seconds) == "healthy":
+    def condition(self, seconds: float, place: int = 0) -> str:
+        """`place` counts along a tray's rows, from 0."""
+        return self.conditions[(self.leaf_number(seconds) * self.leaves + place) % len(self.conditions)]
+
+    def lesion_percent(self, seconds: float, place: int = 0) -> float:
+        if self.condition(seconds, place) == "healthy":
             return 0.0
-        first = 6 + self._leaf_seed(seconds) * 7 % 15 if self.severity is None else self.severity
+        first = 6 + self._leaf_seed(seconds, place) * 7 % 15 if self.severity is None else self.severity
         grown = self.growth_per_day * self._days(seconds % self.seconds_per_leaf)
         # In steps, since each is drawn anew.
         return min(first + math.floor(4 * grown) / 4, max(first, _MAX_SEVERITY))
@@ -67,9 +74,12 @@ class Season(Section):
             return 0.0
         return float(np.interp(self.hour(seconds), (0, 4, FOG_LIFTS - 0.5, FOG_LIFTS), (0, 0.95, 0.95, 0)))
 
-    def view(self, seconds: float, width: int = SIZE[0]) -> Image:
-        leaf = _drawing(self._leaf_seed(seconds), self.condition(seconds), self.lesion_percent(seconds), width)
-        picture = self._sway(leaf, seconds)
+    def view(self, seconds: float, width: int | None = None) -> Image:
+        leaves = tuple(
+            (self._leaf_seed(seconds, place), self.condition(seconds, place), self.lesion_percent(seconds, place))
+            for place in range(self.leaves)
+        )
+        picture = self._sway(_scaled(leaves, width or self.width), seconds)
         if self.seconds_per_day:
             picture = self._light(picture, seconds)
         return cv2.add(
@@ -79,9 +89,9 @@ class Season(Section):
     def _days(self, seconds: float) -> float:
         return seconds / self.seconds_per_day if self.seconds_per_day else 0.0
 
-    def _leaf_seed(self, seconds: float) -> int:
+    def _leaf_seed(self, seconds: float, place: int) -> int:
         # The high bit keeps these leaves out of every drawn training set.
-        return (self.seed << 32) + (1 << 31) + self.leaf_number(seconds)
+        return (self.seed << 32) + (1 << 31) + self.leaf_number(seconds) * self.leaves + place
 
     def _sway(self, leaf: Image, seconds: float) -> Image:
         since_laid = seconds % self.seconds_per_leaf
@@ -109,10 +119,14 @@ class Season(Section):
 
 
 @lru_cache(maxsize=4)
-def _drawing(seed: int, condition: str, percent: float, width: int) -> Image:
-    if width == SIZE[0]:
-        return draw_leaf(seed, condition, percent).bgr
-    return fit_side(_drawing(seed, condition, percent, SIZE[0]), width)
+def _scaled(leaves: tuple[tuple[int, str, float], ...], width: int) -> Image:
+    return fit_side(_drawing(leaves), width)
+
+
+@lru_cache(maxsize=4)
+def _drawing(leaves: tuple[tuple[int, str, float], ...]) -> Image:
+    """Each leaf is a seed, a condition and a severity."""
+    return lay_out([draw_leaf(*leaf).bgr for leaf in leaves])
 
 
 @lru_cache(maxsize=2)

@@ -56,7 +56,9 @@ def demo(
             for one in observations(subscriber, math.inf if seconds is None else seconds, stopping):
                 verdict = one.label or f"{one.status}: {one.reason}"
                 severity = f", severity {one.severity_percent:.1f}%" if one.diseased and one.severity_percent else ""
-                origin = f"{one.source}, labelled {labels[one.source]}" if one.source in labels else "a drawn leaf"
+                origin = f"{one.source}, labelled {labels[one.source]}" if one.source in labels else "drawn"
+                if len(one.leaves) > 1:
+                    origin += f"; {sum(bool(leaf.symptomatic) for leaf in one.leaves)} of {len(one.leaves)} leaves sick"
                 style = {True: "red", False: "green", None: "yellow"}[one.diseased]
                 say(
                     f"{one.time.astimezone():%H:%M:%S}  {one.station} #{one.seq}  {verdict}{severity}  ({origin})",

@@ -22,7 +22,7 @@ class SimulatedCamera(Camera):
         pass
 
     def capture(self) -> Frame:
-        return self._frame(SIZE[0])
+        return self._frame(self._season.width)
 
     def close(self) -> None:
         self._is_open = False
