@@ -1,6 +1,6 @@
 """Rebuilds the starter models from the public photo sets, and scores each on its set's test split.
 
-LEAFWATCH_DATA is a folder with CROP/train.csv and CROP/test.csv for each crop, and coffee-masks/train.csv.
+LEAFWATCH_DATA is a folder with CROP/train.csv and CROP/test.csv for each crop.
 """
 
 import json
@@ -13,24 +13,22 @@ from leafwatch.inference.model_file import STARTER_FOLDER
 from leafwatch.inference.pipeline import examine_file
 from leafwatch.reporting.proportions import Proportion
 from leafwatch.training.fitting import train_model
-from leafwatch.training.labelled import read_labelled, read_masks
+from leafwatch.training.labelled import read_labelled
 
 DATA = Path(os.environ.get("LEAFWATCH_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 STARTERS = {  # the scenes that each suits, and the credit for its photos
-    "apple": ("One picked leaf on a plain card", "PlantVillage, Hughes and Salathé 2015; CC BY-SA 3.0"),
-    "bean": ("Leaves on the plant, close up, by daylight; no severity", "iBean, Makerere AI Lab 2020; MIT"),
-    "citrus": ("One picked leaf on plain paper", "Rauf et al. 2019, Data in Brief 26:104340; CC BY 4.0"),
-    "coffee": ("One picked leaf on a plain card", "BRACOL, Krohling, Esgario and Ventura 2019; MIT"),
+    "apple": ("Picked leaves on a plain card", "PlantVillage, Hughes and Salathé 2015; CC BY-SA 3.0"),
+    "bean": ("Leaves on the plant, close up, by daylight", "iBean, Makerere AI Lab 2020; MIT"),
+    "citrus": ("Picked leaves on plain paper", "Rauf et al. 2019, Data in Brief 26:104340; CC BY 4.0"),
+    "coffee": ("Picked leaves on a plain card", "BRACOL, Krohling, Esgario and Ventura 2019; MIT"),
 }
 
 
 def build(crop: str, scenes: str, credit: str) -> tuple[str, dict[str, str]]:
-    masks = DATA / f"{crop}-masks" / "train.csv"
     model = train_model(
         read_labelled(DATA / crop / "train.csv"),
         healthy="healthy",
         crop=crop,
-        masks=read_masks(masks) if masks.exists() else (),
         credit=credit,
     ).model
     save_model(model, STARTER_FOLDER / f"{crop}.lwm")

@@ -1,3 +1,3 @@
 """Leafwatch: crop leaves watched from a Raspberry Pi."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

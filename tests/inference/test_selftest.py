@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from leafwatch.core.errors import ModelError
-from leafwatch.gauge.lesions import LesionFinder
+from leafwatch.gauge.lesions import LesionTrees
 from leafwatch.inference import load_model
 from leafwatch.training.methods import METHODS
 
@@ -29,7 +29,8 @@ def test_a_broken_block_is_named(model_of, monkeypatch, method, block, spoil):
 @pytest.mark.parametrize("method", ["default", "wheat-forest"])
 def test_a_blind_lesion_finder_is_noticed(model_of, monkeypatch, method):
     model = model_of(method)
-    monkeypatch.setattr(LesionFinder, "find", lambda self, leaf: np.zeros_like(leaf.mask))
+    segment = LesionTrees.segment
+    monkeypatch.setattr(LesionTrees, "segment", lambda self, crop: (leaf := segment(self, crop)[0], leaf & False, 0))
     with pytest.raises(ModelError, match=r"severity is 0\.0"):
         model.self_test()
 

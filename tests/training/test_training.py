@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from leafwatch.core.errors import DataError
-from leafwatch.gauge.measuring import measure_leaf, measure_severity
+from leafwatch.gauge.measuring import gauge_with, measure_severity
 from leafwatch.imaging.photos import decode_photo
 from leafwatch.simulation.leaves import draw_leaf
 from leafwatch.training.fitting import choose_healthy, train_model
 from leafwatch.training.labelled import Example, MaskedPhoto, read_labelled
-from leafwatch.training.lesions import fit_trees
+from leafwatch.training.lesions import adapt_gauge
 from leafwatch.training.methods import METHODS
 from leafwatch.training.pages import write_page
 from tests.support.models import leaf_jpeg
@@ -73,7 +73,7 @@ def test_masks_teach_where_lesions_are(tmp_path, painted):
         masked.append(MaskedPhoto(tmp_path / f"{seed}.jpg", tmp_path / f"{seed}.png"))
         cv2.imwrite(str(masked[-1].path), drawn.bgr)
         cv2.imwrite(str(masked[-1].mask), 255 * np.dstack(planes).astype(np.uint8))
-    leaf = measure_leaf(decode_photo(leaf_jpeg(50, "leaf spot")), fit_trees(masked))
+    leaf = gauge_with(adapt_gauge(masked)[0]).measure(decode_photo(leaf_jpeg(50, "leaf spot"))).subject
     assert measure_severity(leaf)[0] == pytest.approx(14, abs=1)
 
 

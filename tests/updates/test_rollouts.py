@@ -25,7 +25,7 @@ FAIL_ON_PHOTOS = """
 import os
 from leafwatch.station import loop
 real = loop.examine
-loop.examine = lambda bgr, model: {fault} if model.id == {model!r} and len(bgr) > 200 else real(bgr, model)
+loop.examine = lambda bgr, used, *more: {fault} if used.id == {model!r} and len(bgr) > 200 else real(bgr, used, *more)
 """
 
 

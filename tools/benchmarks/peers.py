@@ -133,7 +133,7 @@ def race_glcm(photos: Sequence[np.ndarray]) -> None:
 
 def race_classifiers(photos: Sequence[np.ndarray], labels: np.ndarray) -> None:
     model = load_model("starter:coffee")
-    rows = model.projection.apply(np.array([model.extractor.measure(bgr, model.examine(bgr).leaf) for bgr in photos]))
+    rows = model.projection.apply(np.array([model.extractor.measure(model.examine(bgr).subject) for bgr in photos]))
     rows, new = rows[40:, :64].copy(), rows[:40, None, :64].copy()
     for fitted, export in ((SVC(C=10), export_svc), (RandomForestClassifier(50, random_state=0), export_forest)):
         ours = export(fitted.fit(rows, labels[40:]))

@@ -5,6 +5,7 @@ Its validators run whenever it is built, so nothing from a file reaches a kernel
 readable, and a model that holds it keeps its accuracy, though not its every bit: tests/frozen is the judge.
 """
 
+import hashlib
 from typing import Annotated, Any, ClassVar
 
 import numpy as np
@@ -24,6 +25,23 @@ class Part(BaseModel):
         super().__init_subclass__(**options)
         if "kind" in vars(cls) and KINDS.setdefault(cls.kind, cls) is not cls:
             raise TypeError(f"two parts are named {cls.kind}")
+
+
+def fingerprint(*parts: Part | None) -> str:
+    """A hash of all that the parts hold."""
+    digest = hashlib.sha256()
+
+    def add(value: object) -> None:
+        if isinstance(value, Part):
+            value = (value.kind, *(getattr(value, name) for name in type(value).model_fields))
+        if isinstance(value, tuple):
+            for item in value:
+                add(item)
+        else:
+            digest.update(value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode())
+
+    add(parts)
+    return digest.hexdigest()
 
 
 def require(condition: object, fault: str) -> None:

@@ -25,11 +25,22 @@ def map_in_threads(
 ) -> Iterator[Result]:
     """The results in order, computed only a few items ahead. Kernels, OpenCV and decoders all release the GIL."""
     items = items if isinstance(items, Collection) else list(items)
+    return _counted(_results(function, items), len(items), progress, title)
+
+
+def map_in_order(
+    function: Callable[[Item], Result], items: Collection[Item], progress: Progress | None = None, title: str = ""
+) -> Iterator[Result]:
+    """As `map_in_threads`, for work in which each step needs the one before it."""
+    return _counted(map(function, items), len(items), progress, title)
+
+
+def _counted(results: Iterator[Result], total: int, progress: Progress | None, title: str) -> Iterator[Result]:
     if progress:
-        progress(title, 0, len(items))
-    for done, result in enumerate(_results(function, items), 1):
+        progress(title, 0, total)
+    for done, result in enumerate(results, 1):
         if progress:
-            progress(title, done, len(items))
+            progress(title, done, total)
         yield result
 
 

@@ -1,72 +1,133 @@
-"""Cutting the leaf out at one size, so that distance, resolution and framing drop out."""
+"""Finding every leaf: trees mark boundaries, a watershed's basins merge, and trees score each region on the way."""
 
 import math
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
 
 import cv2
 import numpy as np
 
-from leafwatch.core.arrays import Floats, Image, Mask
-from leafwatch.core.errors import UnusablePhoto
-from leafwatch.gauge.card import fit_card, outline_on_card
-from leafwatch.gauge.foliage import find_foliage
-from leafwatch.gauge.shadows import without_shadow
-from leafwatch.imaging.leaf import SIDE_STEP, Leaf
-from leafwatch.imaging.logcolour import log_colour
-from leafwatch.imaging.regions import SQUARE, edge_share
-from leafwatch.imaging.scaling import fit_side, rescale
+from leafwatch.classifiers.oblivious import ObliviousTrees
+from leafwatch.core.arrays import Array, Image, Mask
+from leafwatch.core.parts import Part
+from leafwatch.gauge.choosing import choose
+from leafwatch.gauge.filters import CHANCES, logit_bytes
+from leafwatch.gauge.merging import Segmentation
+from leafwatch.gauge.rejoining import rejoin
+from leafwatch.gauge.view import VIEW_AREA, View, view_size
+from leafwatch.imaging.regions import SQUARE, largest_region
 
-VIEW_SIDE = 160
+LEAST_SCORE = 0.2
 
-_MIN_LEAF_SHARE = 0.01  # of the photo
-_MIN_LEAF_PIXELS = 900
-_MAX_EDGE_SHARE = 0.25  # of the photo's edge; a leaf that covers more is cut off by it
-_MAX_BOX_PER_AREA = 2.75
-_MARGIN = 2
-
-
-def find_leaf(view: Image, colour: Floats) -> tuple[Mask, bool]:
-    """The leaf in a small view of a photo, and whether it lies on a card."""
-    card = fit_card(colour)
-    if card.plain and not card.leaf_coloured:
-        return outline_on_card(view, colour, card), True
-    return find_foliage(colour), False
+_LEAST_PIXELS = 150  # of the photo
+_FOLIAGE, _LEAST_FOLIAGE, _MOST_TOUCHED = 100, 0.02, 0.15  # a chance of leaf, as a byte; of the view; of an outline
+_WANTED_AREA, _WANTED_WIDTH = 700, 10  # of a typical leaf, in a view
+_LARGEST_VIEW = 16 * VIEW_AREA
 
 
-def crop_leaf(bgr: Image, area: int) -> Leaf:
-    """The leaf, scaled to cover about `area` pixels."""
-    view = fit_side(bgr, VIEW_SIDE)
-    rough, on_card = find_leaf(view, log_colour(view))
-    share = np.count_nonzero(rough) / rough.size
-    if share < _MIN_LEAF_SHARE or share * bgr.shape[0] * bgr.shape[1] < _MIN_LEAF_PIXELS:
-        raise UnusablePhoto("no leaf in view, or too small a one")
-    leaf = _cut_out(bgr, rough, area)
-    if on_card:
-        leaf.mask = without_shadow(leaf.bgr, _snap_to_edge(leaf.bgr, leaf.mask))
-        leaf.outlined = edge_share(rough) <= _MAX_EDGE_SHARE
-    if np.count_nonzero(leaf.mask) < _MIN_LEAF_PIXELS:
-        raise UnusablePhoto("no leaf in view, or too thin a one")
-    return leaf
+@dataclass(frozen=True)
+class Region:
+    """A leaf's rough outline."""
+
+    mask: Mask  # within its box in a view
+    corner: Array  # of that box in the photo; x and y, as all pairs here
+    zoom: Array  # photo pixels to one of the view's
+    score: float  # the overlap (IoU) with a whole leaf that it is expected to have
+    apart: bool  # no other foliage touches it
+    known: bool = False  # the last photo of a series had a leaf here
+
+    @property
+    def area(self) -> float:
+        return float(np.count_nonzero(self.mask) * self.zoom.prod())
+
+    @property
+    def extent(self) -> Array:
+        return self.zoom * self.mask.shape[::-1]
 
 
-def _cut_out(bgr: Image, rough: Mask, area: int) -> Leaf:
-    zoom = np.divide(bgr.shape[1::-1], rough.shape[::-1])  # x and y, as all pairs here
-    box = np.array(cv2.boundingRect(rough.view(np.uint8)))
-    start = np.maximum((box[:2] - _MARGIN) * zoom, 0).astype(int)
-    end = np.minimum((box[:2] + box[2:] + _MARGIN) * zoom, bgr.shape[1::-1]).astype(int)
-    extent = end - start
-    scale = math.sqrt(area / max(np.count_nonzero(rough) * zoom.prod(), extent.prod() / _MAX_BOX_PER_AREA))
-    size = np.maximum(np.rint(extent * scale / SIDE_STEP), 2).astype(int) * SIDE_STEP
-    step = extent / size
-    to_photo = np.column_stack([np.diag(step), start + (step - 1) / 2])
-    to_view = np.column_stack([np.diag(step / zoom), (start + step / 2) / zoom - 0.5])
-    width, height = map(int, size)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    cover = cv2.warpAffine(rough.view(np.uint8) * 255, to_view, (width, height), None, flags, cv2.BORDER_REPLICATE)
-    return Leaf(rescale(bgr[start[1] : end[1], start[0] : end[0]], width, height), cover > 127, to_photo)
+class Found(NamedTuple):
+    regions: list[Region]  # the most prominent first
+    foliage: Array  # a small view of the chance of leaf, from 0 to 255
 
 
-def _snap_to_edge(bgr: Image, mask: Mask) -> Mask:
-    """The outline was found on a small view; move it to the leaf's edge at this size."""
-    inside = cv2.erode(mask.view(np.uint8), SQUARE, iterations=3)
-    outside = 1 - cv2.dilate(mask.view(np.uint8), SQUARE, iterations=2)
-    return cv2.watershed(bgr, (outside + 2 * inside).astype(np.int32)) == 2
+class LeafFinder(Part):
+    kind: ClassVar[str] = "leaf-finder"
+
+    pixels: tuple[ObliviousTrees, ...]  # leaf and boundary; each stage corrects the one before
+    pairs: ObliviousTrees  # whether two regions are parts of one thing
+    regions: ObliviousTrees  # a region's overlap with a leaf that is worth listing, and with any leaf
+    rivals: ObliviousTrees  # the same, knowing how the regions that overlap it scored
+
+    def find(self, bgr: Image, least: float = LEAST_SCORE) -> Found:
+        """Where the leaves turn out to be small, it looks again, closer."""
+        regions, foliage = self.look(bgr, VIEW_AREA, least)
+        zoom = np.divide(bgr.shape[1::-1], foliage.shape[::-1])
+        if closer := _closer_look(regions, foliage, zoom):
+            start, end, area = closer
+            again = self.look(bgr[start[1] : end[1], start[0] : end[0]], area, least)[0]
+            regions = [replace(region, corner=region.corner + start) for region in again]
+        regions = [region for region in regions if region.score >= least and region.area >= _LEAST_PIXELS]
+        return Found(sorted(regions, key=lambda region: -_prominence(region, bgr.shape)), foliage)
+
+    def foliage(self, bgr: Image) -> Array:
+        """A small view of the chance of leaf, from 0 to 255."""
+        return cv2.LUT(logit_bytes(View(bgr, view_size(bgr.shape)).judge(self.pixels)[0]), CHANCES)
+
+    def look(self, bgr: Image, area: float = VIEW_AREA, least: float = LEAST_SCORE) -> tuple[list[Region], Array]:
+        """The leaves in one view of the photo, and each of its pixels' chance of leaf, as a byte."""
+        view = View(bgr, view_size(bgr.shape, area))
+        segmentation = Segmentation(view, view.judge(self.pixels))
+        owners, scores = choose(segmentation.candidates(self.pairs), self.regions, self.rivals, least)
+        numbers, zoom = owners[segmentation.labels], np.divide(bgr.shape[1::-1], view.bgr.shape[1::-1])
+        whole = rejoin(numbers, list(map(float, scores)), segmentation.leaf)
+        regions = [_region(numbers == number, segmentation.leaf, zoom, score) for number, score in whole.items()]
+        return regions, segmentation.leaf
+
+
+def _closer_look(regions: list[Region], foliage: Array, zoom: Array) -> tuple[Array, Array, float] | None:
+    """The part of the photo to look at, and the area of that view; None if it would show little more."""
+    if not regions:
+        return None
+    areas = np.sort([region.area for region in regions])
+    typical = areas[np.searchsorted(areas.cumsum(), areas.sum() / 2)]
+    # No view has more pixels than the photo, nor many more than can be afforded.
+    broadest = max(region.area / np.hypot(*region.extent) for region in regions)
+    magnified = zoom.prod() * min(max(_WANTED_AREA / typical, (_WANTED_WIDTH / broadest) ** 2), 1)
+    if magnified < 1.8:
+        return None
+    margin, size = max(0.75 * math.sqrt(typical), 3 * zoom.max()), zoom * foliage.shape[::-1]
+    # Leaves that are too small to be outlined yet still show as foliage.
+    corner, extent = zoom * np.reshape(cv2.boundingRect((foliage > _FOLIAGE).view(np.uint8)), (2, 2))
+    corners = [corner, corner + extent] * bool(extent.all())
+    corners += [point for region in regions for point in (region.corner, region.corner + region.extent)]
+    start, end = np.maximum(np.min(corners, axis=0) - margin, 0), np.minimum(np.max(corners, axis=0) + margin, size)
+    area = min(magnified * ((end - start) / zoom).prod(), _LARGEST_VIEW)
+    return start.astype(int), np.rint(end).astype(int), area
+
+
+def _prominence(region: Region, shape: tuple[int, ...]) -> float:
+    """Large, whole and near the middle."""
+    off_centre = (region.corner + region.extent / 2) / shape[1::-1] - 0.5
+    return math.sqrt(region.area) * region.score * math.exp(-3 * float(off_centre @ off_centre))
+
+
+def find_foliage(bgr: Image, chances: Array) -> Region | None:
+    """The broad expanse of leaf nearest the middle, for a photo in which no leaf can be told from the next."""
+    y, x = (np.linspace(-1, 1, side, dtype=np.float32) for side in chances.shape)
+    breadth = cv2.blur(cv2.blur(chances, (17, 17)), (17, 17)) * np.exp(-0.7 * (y[:, None] ** 2 + x**2))
+    core = largest_region((breadth > 0.55 * breadth.max()).view(np.uint8))
+    near = cv2.dilate(core.view(np.uint8), SQUARE, iterations=8) & (cv2.blur(chances, (3, 3)) > _FOLIAGE)
+    mask = largest_region(cv2.morphologyEx(near, cv2.MORPH_OPEN, SQUARE))
+    return (
+        _region(mask, chances, np.divide(bgr.shape[1::-1], mask.shape[::-1]), 0)
+        if mask.mean() > _LEAST_FOLIAGE
+        else None
+    )
+
+
+def _region(whole: Mask, chances: Array, zoom: Array, score: float) -> Region:
+    x, y, width, height = cv2.boundingRect(whole.view(np.uint8))
+    around = np.s_[max(y - 3, 0) : y + height + 3, max(x - 3, 0) : x + width + 3]
+    ring = (cv2.dilate(whole[around].view(np.uint8), SQUARE, iterations=3) > 0) & ~whole[around]
+    apart = bool(np.count_nonzero(chances[around][ring] > _FOLIAGE) < _MOST_TOUCHED * np.count_nonzero(ring))
+    return Region(whole[y : y + height, x : x + width].copy(), zoom * (x, y), zoom, score, apart)

@@ -166,7 +166,7 @@ def _judge(model: Model | None, content: bytes) -> tuple[Diagnosis, dict[str, by
     return examination.diagnosis, {
         "thumbnail": encode_jpeg(fit_side(bgr, _THUMBNAIL_SIDE), 80),
         "overlay": encode_jpeg(fit_side(draw_overlay(bgr, examination), _THUMBNAIL_SIDE), 80)
-        if examination.leaf
+        if examination.subject
         else None,
-        "full": encode_for_training(bgr) if examination.leaf else None,
+        "full": encode_for_training(bgr) if examination.subject else None,
     }

@@ -1,9 +1,13 @@
 """Colour in logarithms, where a change of light, or of its colour, only adds a constant."""
 
+from typing import TypeVar
+
 import cv2
 import numpy as np
 
 from leafwatch.core.arrays import Floats, Image
+
+Colour = TypeVar("Colour", Floats, float)
 
 _BLACK_LEVEL = 8  # keeps sensor noise in deep shadow from passing for colour
 _LOGARITHMS = np.log(np.arange(256, dtype=np.float64) + _BLACK_LEVEL).astype(np.float32)
@@ -15,6 +19,6 @@ def log_colour(bgr: Image) -> Floats:
     return cv2.transform(cv2.LUT(bgr, _LOGARITHMS), _OPPONENTS)
 
 
-def greenness(red: Floats, yellow: Floats) -> Floats:
+def greenness(red: Colour, yellow: Colour) -> Colour:
     """Positive on living leaf."""
     return 0.2 * yellow - red

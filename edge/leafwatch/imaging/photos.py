@@ -20,7 +20,7 @@ from leafwatch.core.errors import PhotoError
 MAX_PIXELS = 250_000_000
 # The `max_side` for training and diagnosis. A phone's 12 and 48 megapixel JPEGs decode to just over it.
 WORKING_SIDE = 1920
-OVERLAY_ENDING = ".overlay.jpg"
+OVERLAY_ENDING, MASK_ENDING = ".overlay.jpg", ".mask.png"  # of what `diagnose` saves, perhaps among the photos
 
 _SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".bmp"}
 _SUFFIXES |= {".heic", ".heif", ".hif"}
@@ -69,6 +69,19 @@ def decode_photo(content: bytes, max_side: int | None = None, max_pixels: int = 
     return _read(io.BytesIO(content), max_side, max_pixels)
 
 
+def photo_size(photo: str | Path, bgr: Image) -> tuple[int, int]:
+    """The upright width and height of the file that `bgr` was read from, at `WORKING_SIDE`. Raises `PhotoError`."""
+    height, width = bgr.shape[:2]
+    if max(height, width) < WORKING_SIDE:
+        return width, height
+    try:
+        with open_picture(Path(photo)) as picture:
+            shorter, longer = sorted(picture.size)
+    except OSError as error:
+        raise PhotoError("the file changed while it was read") from error
+    return (longer, shorter) if width >= height else (shorter, longer)
+
+
 def open_picture(photo: Path | IO[bytes]) -> ImageFile.ImageFile:
     """Only with the decoders of the formats that are read: some of Pillow's others run programs."""
     return Pillow.open(photo, formats=_FORMATS)
@@ -91,7 +104,11 @@ def is_clutter(name: str) -> bool:
 
 def is_photo_name(name: str | Path) -> bool:
     path = Path(name)
-    return path.suffix.lower() in _SUFFIXES and not is_clutter(path.name) and not path.name.endswith(OVERLAY_ENDING)
+    return (
+        path.suffix.lower() in _SUFFIXES
+        and not is_clutter(path.name)
+        and not path.name.endswith((OVERLAY_ENDING, MASK_ENDING))
+    )
 
 
 def is_raw_name(name: str | Path) -> bool:

@@ -10,7 +10,7 @@ from leafwatch.core.errors import UnusablePhoto
 from leafwatch.imaging.scaling import fit_side
 
 MIN_SIDE = 48
-MAX_ASPECT = 8
+MAX_ASPECT = 20  # cereal leaves are cropped to long strips
 MIN_SHARPNESS = 0.39
 
 _VIEW_SIDE = 256

@@ -17,7 +17,7 @@ class Framing(Part):
 
     @abstractmethod
     def frame(self, bgr: Image, leaf: Leaf) -> Leaf:
-        """The method's view of a leaf that the gauge found in the photo. Raises `UnusablePhoto` if it sees none."""
+        """The method's view of a leaf that the gauge found in this picture. Raises `UnusablePhoto` if it sees none."""
 
 
 class FeatureBlock(Part):
@@ -47,9 +47,9 @@ class Extractor(Part):
     def size(self) -> int:
         return sum(block.size for block in self.blocks)
 
-    def measure(self, bgr: Image, leaf: Leaf) -> Floats:
+    def measure(self, leaf: Leaf) -> Floats:
         with stage(f"framing: {self.framing.kind}"):
-            view = self.framing.frame(bgr, leaf)
+            view = self.framing.frame(leaf.bgr if leaf.photo is None else leaf.photo, leaf)
         measured = []
         for block in self.blocks:
             with stage(f"features: {block.kind}"):

@@ -7,9 +7,13 @@ Description = dict[str, Any]
 
 
 def _from_format_1(model: Description) -> None:
-    """The lesion finder lay inside the leaf's framing, and once more inside a method's own."""
+    """The lesion finder lay inside the leaf's framing, and once more inside a method's own.
+
+    One that no masks taught was a rule, which the built-in gauge replaces.
+    """
     framing = model["extractor"]["framing"]
-    model["lesions"] = (model.pop("gauge") or framing)["lesions"]
+    lesions = (model.pop("gauge") or framing)["lesions"]
+    model["lesions"] = lesions if lesions and lesions["kind"] != "lost-green" else None
     for field in ("area", "lesions", "crop"):
         framing.pop(field, None)
 

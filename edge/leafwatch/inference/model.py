@@ -1,5 +1,6 @@
 """A trained model: it names the disease of a leaf that the gauge has measured."""
 
+from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
 import numpy as np
@@ -7,12 +8,13 @@ from pydantic import Field, model_validator
 
 from leafwatch.classifiers.base import Classifier
 from leafwatch.core.arrays import Array, Floats, Image
-from leafwatch.core.diagnosis import Diagnosis, severity_level
+from leafwatch.core.diagnosis import Diagnosis
 from leafwatch.core.limits import MAX_CLASSES, MAX_NAME_LENGTH
 from leafwatch.core.parts import Part, require
 from leafwatch.core.stopwatch import stage
-from leafwatch.gauge.lesions import LesionFinder
-from leafwatch.gauge.measuring import measure_severity
+from leafwatch.gauge.lesions import LesionTrees
+from leafwatch.gauge.measuring import Gauge, gauge_with
+from leafwatch.gauge.taught import TaughtLesions
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.scenery import scenery_of
 from leafwatch.inference.calibration import Calibration
@@ -21,6 +23,7 @@ from leafwatch.inference.guards import Guard, Predictions
 from leafwatch.inference.pipeline import Examination, examine
 from leafwatch.inference.projection import Projection
 from leafwatch.inference.selftest import Probe, self_test
+from leafwatch.inference.verdicts import Naming
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
 
@@ -38,7 +41,7 @@ class Model(Part):
     classifier: Classifier
     calibration: Calibration
     guards: tuple[Guard, ...] = Field(default=(), max_length=2 * MAX_CLASSES)
-    lesions: LesionFinder | None = None
+    lesions: LesionTrees | TaughtLesions | None = None  # taught by masks; None for the built-in gauge
     probes: tuple[Probe, ...] = Field(default=(), max_length=8)
     credit: str = ""  # of the photos that it was trained on
 
@@ -55,6 +58,10 @@ class Model(Part):
         sizes = {(len(probe.features), len(probe.probabilities)) for probe in self.probes}
         require(sizes <= {(features, classes)}, "a test vector does not fit the model")
         return self
+
+    @cached_property
+    def gauge(self) -> Gauge:
+        return gauge_with(self.lesions)
 
     def diagnose(self, bgr: Image) -> Diagnosis:
         """Judge a uint8 H×W×3 photo in B, G, R order, as OpenCV reads it.
@@ -87,31 +94,16 @@ class Model(Part):
         rows = self.projection.apply(features[None]) if self.projection else features[None]
         return rows, self.classifier.scores(rows)
 
-    def name(self, bgr: Image, leaf: Leaf) -> Diagnosis:
-        features, (percent, count) = self.extractor.measure(bgr, leaf), measure_severity(leaf)
+    def name(self, leaf: Leaf, severity_percent: float | None) -> Naming:
+        features, severities = self.extractor.measure(leaf), np.array([severity_percent], float)
         with stage("classifier and guards"):
-            predictions = Predictions(
-                *self._classify(features), np.array([percent], float), lambda: np.array([scenery_of(leaf)])
+            predictions = Predictions(*self._classify(features), severities, lambda: np.array([scenery_of(leaf)]))
+            probabilities, best = (
+                self.calibration.probabilities(predictions.scores[0]),
+                self.classes[predictions.best[0]],
             )
-            probabilities, best = self.calibration.probabilities(predictions.scores[0]), int(predictions.best[0])
-            name, reason = self.classes[best], self._doubt(predictions, probabilities)
-        if percent is not None and reason is None and name == self.healthy:
-            percent, count = 0.0, 0  # what marks it has are no more than healthy training leaves had
-        elif percent == 0 and name != self.healthy:
-            percent = count = None  # this disease shows in a way that the lesion finder misses
-        return Diagnosis(
-            status="unknown" if reason else "ok",
-            label=None if reason else name,
-            diseased=None if reason else name != self.healthy,
-            best=name,
-            confidence=round(float(probabilities[best]), 4),
-            scores={name: round(float(share), 4) for name, share in zip(self.classes, probabilities, strict=True)},
-            severity_percent=percent,
-            severity_level=None if percent is None else severity_level(percent),
-            lesion_count=count,
-            reason=reason,
-            model=self.id,
-        )
+            scores = {name: round(float(share), 4) for name, share in zip(self.classes, probabilities, strict=True)}
+            return Naming(scores, best, best != self.healthy, self._doubt(predictions, probabilities))
 
     def _doubt(self, predictions: Predictions, probabilities: Array) -> str | None:
         for guard in self.guards:

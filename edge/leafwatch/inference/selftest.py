@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from leafwatch.core.arrays import Array, Floats
 from leafwatch.core.errors import ModelError, UnusablePhoto
 from leafwatch.core.parts import Part, Vector, array_of, require
-from leafwatch.gauge.measuring import measure_leaf, measure_severity
+from leafwatch.gauge.measuring import measure_severity
 from leafwatch.imaging.leaf import SIDE_STEP, Leaf
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Drawing(Part):
         return self
 
     def leaf(self, bgr: Array) -> Leaf:
-        return Leaf(bgr, self.mask, np.eye(2, 3), outlined=True, lesions=self.lesions)
+        return Leaf(bgr, self.mask, np.eye(2, 3), self.lesions, photo=bgr)
 
 
 class Probe(Part):
@@ -76,10 +76,10 @@ def self_test(model: "Model") -> None:
 
 
 def _mismatch(model: "Model", probe: Probe) -> str | None:
-    found, drawing = measure_leaf(probe.bgr, model.lesions), probe.drawing
+    found, drawing = model.gauge.measure(probe.bgr).subject, probe.drawing
     if drawing and (mismatch := _gauge_mismatch(found, drawing)):
         return mismatch
-    features = model.extractor.measure(probe.bgr, drawing.leaf(probe.bgr) if drawing else found)
+    features = model.extractor.measure(drawing.leaf(probe.bgr) if drawing else found)
     if mismatch := _block_mismatch(model, probe, features):
         return mismatch
     shift = float(np.abs(model.probabilities(probe.features) - probe.probabilities).max())
@@ -92,7 +92,9 @@ def _mismatch(model: "Model", probe: Probe) -> str | None:
 
 
 def _gauge_mismatch(found: Leaf, drawing: Drawing) -> str | None:
-    outline = found.in_photo(found.mask, drawing.mask.shape)
+    window, mask = found.in_photo(found.mask, drawing.mask.shape)
+    outline = np.zeros_like(drawing.mask)
+    outline[window] = mask
     if np.count_nonzero(outline & drawing.mask) < _LEAST_OVERLAP * np.count_nonzero(outline | drawing.mask):
         return "the leaf's outline differs"
     percent, expected = measure_severity(found)[0], drawing.severity_percent

@@ -18,6 +18,7 @@ class Problem(StrEnum):
     """Why a station needs attention. A newer station may send codes that are not listed here."""
 
     CAMERA = "camera"
+    LENS = "lens"
     FOLDER = "folder"
     JOURNAL = "journal"
     BROKER = "broker"

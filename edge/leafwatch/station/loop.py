@@ -11,6 +11,8 @@ from typing import TypeVar
 from leafwatch.core.clock import Clock
 from leafwatch.core.diagnosis import Diagnosis
 from leafwatch.core.files import lock_folder, remove_drafts
+from leafwatch.core.limits import MAX_LEAVES
+from leafwatch.gauge.series import Series, SeriesError
 from leafwatch.imaging.photos import encode_for_training, encode_jpeg
 from leafwatch.inference.overlay import draw_overlay
 from leafwatch.inference.pipeline import Examination, examine
@@ -39,6 +41,8 @@ FeedOpener = Callable[[StationSettings, Clock, RecordedFiles, Faults, Callable[[
 _UPLINK_SILENCE_SECONDS = 60
 _WARM_UP_SIZE = (224, 168)
 _ROOM_TO_MAKE = 2**20
+_SERIES_FILE = "tracks.npz"
+_DIRTY_LENS = "there is dirt on the lens; it is left out of the measurements"
 _LOW_DISK_BYTES = 100 * 2**20
 _log = logging.getLogger(__name__)
 
@@ -62,6 +66,7 @@ class Station:
             parts.enter_context(lock_folder(self._state_dir, "station"))
             remove_drafts(self._state_dir)
             self._faults = Faults(self._state_dir, clock)
+            self._series = self._load_series()
             self._power = parts.enter_context(closing(device.PowerMonitor(self._state_dir, clock.boot)))
             self._evidence = Evidence(self._state_dir, int(settings.evidence.quota_mb * 2**20))
             self._journal = Journal(
@@ -121,7 +126,7 @@ class Station:
         """A photo is blamed when the station stops while working on it, so the slow first run is on a drawing."""
         bgr, model = draw_leaf(0, "rust", size=_WARM_UP_SIZE).bgr, self._updater.model
         with suppress(Exception), self._updater.on_probation():  # a real photo will show the fault
-            draw_overlay(bgr, examine(bgr, model))
+            draw_overlay(bgr, examine(bgr, model, Series()))
 
     def turn(self) -> None:
         self._wake.clear()
@@ -163,7 +168,13 @@ class Station:
     def _record(self, capture: Capture) -> None:
         taken = (capture.taken or CaptureTime.now(self._clock))._asdict()
         examination = self._examine(capture)
-        diagnosis = examination.diagnosis
+        diagnosis = examination.diagnosis.without_outlines()
+        if diagnosis.status in ("ok", "unknown"):
+            self._save_series()  # first, so that no track is published that a power cut could undo
+        if diagnosis.lens_dirt:
+            self._faults.note("lens", _DIRTY_LENS)
+        if diagnosis.leaves_left_out:
+            self._faults.note("leaves", f"over {MAX_LEAVES} are in view, and the least prominent are left out")
 
         def commit() -> Observation:
             stream, seq = key = self._journal.next_key()
@@ -189,6 +200,21 @@ class Station:
                 self._last_usable = observation.time
             self.uplink.announce(observation)
             _log.info("%d %r: %s", observation.seq, capture.source, diagnosis.label or diagnosis.reason)
+
+    def _load_series(self) -> Series:
+        try:
+            return (
+                Series.load(self._state_dir / _SERIES_FILE) if (self._state_dir / _SERIES_FILE).exists() else Series()
+            )
+        except SeriesError as error:
+            self._faults.note("leaves", f"their tracks begin anew: {error}")
+            return Series()
+
+    def _save_series(self) -> None:
+        try:
+            self._series.save(self._state_dir / _SERIES_FILE)
+        except OSError as error:
+            self._faults.note("disk", f"the leaves' tracks could not be saved: {error.strerror}")
 
     def _is_recorded(self, identity: str) -> bool:
         return self._insist(lambda: self._journal.has(identity)) is not False
@@ -223,21 +249,21 @@ class Station:
             return Examination(Diagnosis(status="unusable", reason=capture.unusable, model=model_id))
         try:
             with self._updater.on_probation():
-                examination = examine(capture.bgr, model)
+                examination = examine(capture.bgr, model, self._series, capture.size)
         except Exception as error:
             if self._updater.model is not model:
                 return self._examine(capture)
             reason = shorten(f"the diagnosis failed: {type(error).__name__}: {error}")
             self._faults.note("model", reason)
             return Examination(Diagnosis(status="error", reason=reason, model=model_id))
-        if examination.leaf:
+        if examination.subject:
             self._updater.count_photo()
         return examination
 
     def _keep(self, key: StreamPosition, capture: Capture, examination: Examination) -> bool:
         if capture.bgr is None or not self._settings.evidence.quota_mb:
             return False
-        overlay = encode_jpeg(draw_overlay(capture.bgr, examination), 80) if examination.leaf else None
+        overlay = encode_jpeg(draw_overlay(capture.bgr, examination), 80) if examination.subject else None
         photo = capture.jpeg or encode_for_training(capture.bgr)
         try:
             return self._evidence.keep(key, photo, overlay, examination.diagnosis.label)
@@ -251,6 +277,7 @@ class Station:
         under_voltage, throttled = self._power.read(thorough)
         possible = (
             (Problem.CAMERA, camera.state == "fault" and f"camera: {camera.detail}"),
+            (Problem.LENS, bool(self._series.lens.dirt) and _DIRTY_LENS),
             (Problem.FOLDER, camera.unreadable),
             (Problem.JOURNAL, self._trouble),
             (Problem.BROKER, self.uplink.refusal),

@@ -25,7 +25,7 @@ def augment(bgr: Image, leaf: Leaf, count: int, seed: int) -> Iterator[Image]:
     small = cv2.resize(bgr, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA) if count and scale < 1 else bgr
     for _ in range(count):
         copy = small
-        if leaf.outlined and random.random() < _NEW_CARD_SHARE:
+        if leaf.apart and random.random() < _NEW_CARD_SHARE:
             copy = _on_new_card(copy, leaf, scale, random)
         copy = _turn(_rescale(relight(copy, random), random), random)
         if random.random() < _RAW_SHARE:

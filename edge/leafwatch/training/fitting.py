@@ -13,7 +13,7 @@ from leafwatch.core.arrays import Array, Floats
 from leafwatch.core.errors import DataError
 from leafwatch.core.limits import MAX_NAME_LENGTH
 from leafwatch.core.workers import Progress, map_in_threads
-from leafwatch.gauge.measuring import measure_leaf, measure_severity
+from leafwatch.gauge.measuring import gauge_with, measure_severity
 from leafwatch.inference import Model, parse_model
 from leafwatch.inference.container import pack
 from leafwatch.inference.guards import Guard, LowRankGaussian, Predictions
@@ -26,7 +26,7 @@ from leafwatch.training.evaluation import Confusion, confusion_matrix
 from leafwatch.training.findings import Suspect, backdrop_finding, likely_mislabelled
 from leafwatch.training.folds import grouped_folds
 from leafwatch.training.labelled import Example, MaskedPhoto, class_key
-from leafwatch.training.lesions import fit_rule, fit_trees
+from leafwatch.training.lesions import Agreement, adapt_gauge
 from leafwatch.training.measuring import Measured, measure_examples, report_skipped, require_enough
 from leafwatch.training.method import Method
 from leafwatch.training.methods import DEFAULT
@@ -79,6 +79,7 @@ class Training:
     answers_right: Proportion
     suspects: list[Suspect]
     findings: list[str]
+    agreement: Agreement | None  # with the masks, if there were any
 
 
 def find_healthy(examples: Sequence[Example]) -> str | None:
@@ -117,8 +118,9 @@ def train_model(
         raise DataError(f"the crop's name has over {MAX_NAME_LENGTH} characters")
     classes = sorted({example.label for example in examples})
     require_enough(examples, classes)
-    lesions = fit_trees(masks, progress) if masks else fit_rule(examples, healthy)
-    measured = measure_examples(examples, method.extractor, lesions, copies_for(method, len(examples)), progress)
+    lesions, agreement = adapt_gauge(masks, progress) if masks else (None, None)
+    copies = copies_for(method, len(examples))
+    measured = measure_examples(examples, method.extractor, gauge_with(lesions), copies, progress)
     report_skipped(measured)
     require_enough(measured.examples, classes, measured.example_groups)
 
@@ -160,6 +162,7 @@ def train_model(
         answers_right=Proportion.of((best == labels[own])[answered]),
         suspects=likely_mislabelled([measured.examples[row] for row in held[own]], classes, probabilities),
         findings=list(filter(None, (backdrop_finding(measured), _scarcity_finding(measured)))),
+        agreement=agreement,
     )
 
 
@@ -199,9 +202,9 @@ def _probes(model: Model, rows: Floats) -> tuple[Probe, ...]:
     probes = []
     for seed, condition in _PROBES:
         drawn = draw_leaf(seed, condition, 12, _PROBE_SIZE)
-        bgr, percent = drawn.bgr, measure_severity(measure_leaf(drawn.bgr, model.lesions))[0]
+        bgr, percent = drawn.bgr, measure_severity(model.gauge.measure(drawn.bgr).subject)[0]
         drawing = Drawing(mask=drawn.leaf_mask, lesions=drawn.lesion_mask, severity_percent=percent)
-        features = model.extractor.measure(bgr, drawing.leaf(bgr))
+        features = model.extractor.measure(drawing.leaf(bgr))
         # A drawn leaf may lie far from the training photos, and rounding errors grow with that distance.
         spreads = np.maximum(rows.std(axis=0), np.abs(features - rows.mean(axis=0))) + 0.02 * np.abs(features) + 1e-6
         probabilities = model.probabilities(features)

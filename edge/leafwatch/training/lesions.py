@@ -1,109 +1,133 @@
-"""Fitting a lesion finder to the user's photos."""
+"""Teaching the gauge's lesion trees from painted masks."""
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import cv2
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
 
-from leafwatch.classifiers import BoostedTrees
-from leafwatch.core.arrays import Array, Floats, Image, Mask
+from leafwatch.classifiers.oblivious import UNIT, ObliviousTrees
+from leafwatch.core.arrays import Array, Floats, Image
 from leafwatch.core.errors import DataError, PhotoError, UnusablePhoto
 from leafwatch.core.workers import Progress, map_in_threads
-from leafwatch.gauge.lesions import (
-    SCREEN_FEATURES,
-    LostGreen,
-    PixelTrees,
-    TaughtLesions,
-    half_size_mask,
-    pixel_features,
-)
-from leafwatch.gauge.measuring import measure_leaf
+from leafwatch.gauge.closeup import Closeup
+from leafwatch.gauge.cropping import Crop, crop_region
+from leafwatch.gauge.lesions import LesionTrees
+from leafwatch.gauge.measuring import built_in_gauge
 from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.imaging.quality import passed_gate
-from leafwatch.imaging.tissue import RED, tissue_of
+from leafwatch.imaging.regions import SQUARE
 from leafwatch.training.augmentation import relight
-from leafwatch.training.export import export_boosting
-from leafwatch.training.labelled import Example, MaskedPhoto
+from leafwatch.training.boosting import boost, chances
+from leafwatch.training.labelled import MaskedPhoto
 
-_GREEN_SAMPLE = 60  # photos
-_TYPICAL_REDNESS = -0.35
-_MOST_MASKS = 1000
-_PIXELS, _FEWEST_PIXELS = 500_000, 100
-_MISSED_BY_SCREEN = 0.02  # most of these lie beside a pixel that passes
+_MOST_MASKS, _LEAVES_A_MASK = 600, 12
+_PIXELS, _FEWEST_PIXELS = 600_000, 100
+_TREES, _FOLDS = 150, 3
+_SHOWN = 8
 _log = logging.getLogger(__name__)
 
 
-class _Pixels(NamedTuple):
-    features: Floats
-    lesion: Mask
+class Painted(NamedTuple):
+    """A leaf's crop, and for each pixel of its half size whether that is leaf and whether it is lesion."""
+
+    crop: Crop
+    targets: Array  # 2×H×W, from 0 to 255
+    known: Array  # 2×H×W, from 0 to 255
 
 
-def fit_rule(examples: Sequence[Example], healthy: str | None) -> LostGreen:
-    """With no masks, all that the labels teach is the colour of sound tissue."""
-    sound = [example for example in examples if example.label == healthy] or examples
-
-    def redness(example: Example) -> float | None:
-        try:
-            return float(tissue_of(measure_leaf(read_photo(example.path, WORKING_SIDE), None)).reference[RED])
-        except (PhotoError, UnusablePhoto):
-            return None
-
-    values = [
-        value for value in map_in_threads(redness, sound[:: 1 + len(sound) // _GREEN_SAMPLE]) if value is not None
-    ]
-    return LostGreen(usual_redness=float(np.median(values)) if values else _TYPICAL_REDNESS)
+class Outlined(NamedTuple):
+    bgr: Image
+    painted: Array
+    found: Array
 
 
-def fit_trees(masked: Sequence[MaskedPhoto], progress: Progress | None = None) -> TaughtLesions:
-    masked = masked[:: 1 + (len(masked) - 1) // _MOST_MASKS]
+@dataclass(frozen=True)
+class Agreement:
+    """Severities in percent, each by trees that had not seen that photo's mask."""
 
-    def sample(numbered: tuple[int, MaskedPhoto]) -> list[_Pixels]:
-        number, photo = numbered
-        random, count, culprit = np.random.default_rng(number), _PIXELS // (2 * len(masked)), photo.path
-        try:
-            bgr = passed_gate(read_photo(photo.path, WORKING_SIDE))
-            culprit = photo.mask
-            lesions = read_lesions(read_photo(photo.mask, WORKING_SIDE), bgr.shape[:2])
-            culprit = photo.path
-            return [_sample(view, lesions, count, random) for view in (bgr, relight(bgr, random))]
-        except (PhotoError, UnusablePhoto) as fault:
-            _log.warning("Left out %r: %s.", str(culprit), fault)
-            return []
+    painted: Array
+    built_in: Array
+    taught: Array
+    examples: list[Outlined]  # from the least painted leaf to the most
 
-    samples = [
-        one for pair in map_in_threads(sample, list(enumerate(masked)), progress, "Reading masks") for one in pair
-    ]
-    if (
-        min(sum(int(np.count_nonzero(one.lesion == side)) for one in samples) for side in (True, False))
-        < _FEWEST_PIXELS
-    ):
+    def concordance(self, found: Array) -> float:
+        return concordance(self.painted, found)
+
+    def error(self, found: Array) -> float:
+        return float(np.abs(found - self.painted).mean())
+
+
+def concordance(truth: Array, found: Array) -> float:
+    """Lin's: 1 where they are equal, and less for scatter and for bias alike."""
+    spread = found.var() + truth.var() + (found.mean() - truth.mean()) ** 2
+    return float(2 * np.mean((found - found.mean()) * (truth - truth.mean())) / max(spread, 1e-9))
+
+
+def adapt_gauge(masked: Sequence[MaskedPhoto], progress: Progress | None = None) -> tuple[LesionTrees, Agreement]:
+    """The built-in trees, and one more stage that corrects them. Raises `DataError`."""
+    masked, built_in = masked[:: 1 + (len(masked) - 1) // _MOST_MASKS], built_in_gauge().lesions
+    photos = [leaves for leaves in map_in_threads(_read_painted, masked, progress, "Reading masks") if leaves]
+    leaves = [leaf for leaves in photos for leaf in leaves]
+    counts = sum(np.bincount(leaf.targets[1][leaf.known[1] > 0] > 127, minlength=2) for leaf in leaves)
+    if np.min(counts) < _FEWEST_PIXELS:
         raise DataError("the masks teach nothing: paint lesions red and the rest green or black, or white on black")
-    features, lesion = (np.concatenate(arrays) for arrays in zip(*samples, strict=True))
-    rough = _boost(features[::3, :SCREEN_FEATURES], lesion[::3], trees=8, leaves=8, rate=0.4)
-    scores = rough.scores(features[:, :SCREEN_FEATURES])[:, 1]
-    screen = PixelTrees(trees=rough, threshold=float(np.quantile(scores[lesion], _MISSED_BY_SCREEN)) - 1e-4)
-    # The judge also meets the neighbours of the pixels that pass, so it learns from some of the others.
-    shown = (scores > screen.threshold) | (np.arange(len(scores)) % 10 == 0)
-    trees = _boost(features[shown], lesion[shown], trees=100, leaves=24, rate=0.1)
-    # The threshold at which the lesions found cover as much as those painted. Where nearly all pixels are clear
-    # cases, that could be any value between them.
-    threshold = np.quantile(trees.scores(features[shown])[:, 1], max(0, 1 - lesion.sum() / shown.sum()))
-    return TaughtLesions(screen=screen, judge=PixelTrees(trees=trees, threshold=float(np.clip(threshold, -0.7, 0.3))))
+    lights = int(np.clip(100 // len(leaves), 2, 6))
+
+    def sample(number: int) -> list[Array]:
+        leaf, random = leaves[number], np.random.default_rng(number)
+        views = [leaf] + [
+            leaf._replace(crop=leaf.crop._replace(bgr=relight(leaf.crop.bgr, random))) for _ in range(1, lights)
+        ]
+        drawn = [sample_pixels(view, built_in.stages, _PIXELS // (lights * len(leaves)), random, 1) for view in views]
+        return [np.hstack(arrays) for arrays in zip(*drawn, strict=True)]
+
+    samples = list(map_in_threads(sample, range(len(leaves)), progress, "Sampling lesions"))
+    folds = np.repeat(np.arange(len(photos)) % _FOLDS, list(map(len, photos)))
+
+    def fit(fold: int) -> LesionTrees:
+        taught = [one for one, own in zip(samples, folds, strict=True) if own != fold]
+        return LesionTrees(stages=(*built_in.stages, _correction(taught))) if taught else built_in
+
+    *partial, whole = map_in_threads(fit, range(_FOLDS + 1), progress, "Fitting lesions")
+    return whole, _agreement(leaves, built_in, [partial[fold] for fold in folds])
 
 
-def _boost(features: Floats, lesion: Mask, *, trees: int, leaves: int, rate: float) -> BoostedTrees:
-    boost = HistGradientBoostingClassifier(
-        learning_rate=rate, max_iter=trees, max_leaf_nodes=leaves, l2_regularization=10, early_stopping=False,
-        max_features=0.4, random_state=0,
-    )  # fmt: skip
-    return export_boosting(boost.fit(features, lesion))
+def sample_pixels(
+    leaf: Painted, stages: Sequence[ObliviousTrees], count: int, random: np.random.Generator, fairness: float
+) -> tuple[Array, Floats, Floats, Floats]:
+    """About `count` pixels' features, targets, weights and present logits.
+
+    Edges and mistakes are drawn more often. With a `fairness` of 1 their weights make up for that in full.
+    """
+    targets: Floats = leaf.targets.astype(np.float32) / np.float32(255)
+    known: Floats = leaf.known.astype(np.float32) / np.float32(255)
+    closeup, logits = Closeup(leaf.crop), np.zeros_like(targets)
+    edges = [cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, SQUARE) for plane in targets]
+    odds = 0.4 + 0.6 * known[1] + 2 * known[0] * edges[0] + 4 * known[1] * edges[1]
+    if stages:
+        closeup.reconsider(logits := closeup.judge(stages))
+        odds += 12 * (known * np.abs(chances(logits) - targets)).sum(axis=0)
+    odds *= known.max(axis=0) > 0
+    odds = np.minimum(odds * (count / max(float(odds.sum()), 1)), 1)
+    places = np.flatnonzero(random.random(odds.shape) < odds)
+    features, targets, known, logits = (
+        one.reshape(len(one), -1)[:, places] for one in (closeup.planes.filled, targets, known, logits)
+    )
+    return features, targets, known * (count / odds.size / odds.ravel()[places]) ** np.float32(fairness), logits
 
 
-def read_lesions(mask: Image, shape: tuple[int, ...]) -> Floats:
-    """Red marks a lesion; in a mask with no colour, white does, or 1 where nothing is brighter."""
+def in_crop(plane: Array, crop: Crop) -> Array:
+    """A plane of the photo, at the size of a crop's `cover`."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    moved = cv2.warpAffine(plane, crop.to_photo, crop.bgr.shape[1::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return cv2.resize(moved, crop.cover.shape[::-1], interpolation=cv2.INTER_AREA)
+
+
+def read_lesions(mask: Image, shape: tuple[int, ...]) -> Array:
+    """From 0 to 255. Red marks a lesion; in a mask with no colour, white does, or 1 where nothing is brighter."""
     if abs(mask.shape[0] * shape[1] / (mask.shape[1] * shape[0]) - 1) > 0.02:
         raise PhotoError("the mask has other proportions than its photo")
     blue, green, red = cv2.split(mask.astype(np.int16))
@@ -111,12 +135,51 @@ def read_lesions(mask: Image, shape: tuple[int, ...]) -> Floats:
         lesions = red - np.maximum(green, blue) > 60
     else:
         lesions = red > (127 if red.max() > 1 else 0)
-    return cv2.resize(lesions.astype(np.float32), (shape[1], shape[0]), interpolation=cv2.INTER_AREA)
+    return cv2.resize(lesions * np.uint8(255), (shape[1], shape[0]), interpolation=cv2.INTER_AREA)
 
 
-def _sample(bgr: Image, lesions: Array, count: int, random: np.random.Generator) -> _Pixels:
-    leaf = measure_leaf(bgr, None)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    painted = cv2.pyrDown(cv2.warpAffine(lesions, leaf.to_photo, leaf.mask.shape[::-1], flags=flags))
-    places = random.permutation(np.flatnonzero(half_size_mask(leaf)))[:count]
-    return _Pixels(pixel_features(leaf, places), painted.ravel()[places] > 0.45)
+def _read_painted(photo: MaskedPhoto) -> list[Painted]:
+    """The first leaf, and any other with paint on it: those around the subject are often left unpainted."""
+    gauge, culprit = built_in_gauge(), photo.path
+    try:
+        bgr = passed_gate(read_photo(photo.path, WORKING_SIDE))
+        regions = gauge.finder.find(bgr).regions[:_LEAVES_A_MASK]
+        if not regions:
+            raise UnusablePhoto("no leaf can be outlined")
+        culprit = photo.mask
+        lesions = read_lesions(read_photo(photo.mask, WORKING_SIDE), bgr.shape[:2])
+    except (PhotoError, UnusablePhoto) as fault:
+        _log.warning("Left out %r: %s.", str(culprit), fault)
+        return []
+    leaves: list[Painted] = []
+    for crop in (crop_region(bgr, region) for region in regions):
+        inside, painted = np.uint8(255) * (Closeup(crop).judge(gauge.lesions.stages)[0] > 0), in_crop(lesions, crop)
+        if inside.any() and (not leaves or (painted & inside).any()):
+            leaves.append(Painted(crop, np.array([inside, painted]), np.array([np.zeros_like(inside), inside])))
+    return leaves
+
+
+def _correction(samples: list[list[Array]]) -> ObliviousTrees:
+    features, targets, weights, logits = (np.hstack(arrays) for arrays in zip(*samples, strict=True))
+    trees = boost(features, targets, weights, _TREES, rate=0.15, start=logits)
+    # Move the threshold to where the lesions found cover as much as those painted.
+    found = (logits + trees.logits(features))[1]
+    order = np.argsort(-found)
+    at = np.searchsorted(weights[1, order].cumsum(dtype=float), (weights[1] * targets[1]).sum(dtype=float))
+    values = trees.values.copy()
+    values[0, :, 1] -= round(UNIT * float(np.clip(found[order[min(at, len(order) - 1)]], -0.7, 0.3)))
+    return ObliviousTrees(rows=trees.rows, thresholds=trees.thresholds, values=values)
+
+
+def _agreement(leaves: list[Painted], built_in: LesionTrees, held_out: list[LesionTrees]) -> Agreement:
+    def measure(number: int) -> tuple[list[float], Outlined]:
+        crop = leaves[number].crop
+        (mask, before, _), (_, after, _) = built_in.segment(crop), held_out[number].segment(crop)
+        painted = (cv2.resize(leaves[number].targets[1], mask.shape[::-1]) > 127) & mask
+        shares = [100 * np.count_nonzero(one) / max(np.count_nonzero(mask), 1) for one in (painted, before, after)]
+        return shares, Outlined(crop.bgr, painted, after)
+
+    shares, outlined = zip(*map_in_threads(measure, range(len(leaves))), strict=True)
+    painted, before, after = np.transpose(shares)
+    shown = np.argsort(painted)[np.unique(np.linspace(0, len(painted) - 1, _SHOWN).astype(int))]
+    return Agreement(painted, before, after, [outlined[number] for number in shown])

@@ -12,8 +12,7 @@ from leafwatch.core.arrays import Array, Floats, Image
 from leafwatch.core.errors import DataError, PhotoError, UnusablePhoto
 from leafwatch.core.limits import MAX_CLASSES, MAX_NAME_LENGTH
 from leafwatch.core.workers import Progress, map_in_threads
-from leafwatch.gauge.lesions import LesionFinder
-from leafwatch.gauge.measuring import measure_leaf, measure_severity
+from leafwatch.gauge.measuring import Gauge, measure_severity
 from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.imaging.scenery import scenery_of
 from leafwatch.inference.extractor import Extractor
@@ -65,13 +64,13 @@ class _Photo(NamedTuple):
 def measure_examples(
     examples: Sequence[Example],
     extractor: Extractor,
-    lesions: LesionFinder | None,
+    gauge: Gauge,
     copies: int = 0,
     progress: Progress | None = None,
 ) -> Measured:
     def measure(numbered: tuple[int, Example]) -> _Photo | str:
         try:
-            return _measure(read_photo(numbered[1].path, WORKING_SIDE), extractor, lesions, copies, seed=numbered[0])
+            return _measure(read_photo(numbered[1].path, WORKING_SIDE), extractor, gauge, copies, seed=numbered[0])
         except (PhotoError, UnusablePhoto) as fault:
             return str(fault)
 
@@ -128,12 +127,14 @@ def require_enough(examples: Sequence[Example], classes: Sequence[str], groups: 
             raise DataError(f"all photos of {lone[0]} show one leaf, or are in one group; add photos of other leaves")
 
 
-def _measure(bgr: Image, extractor: Extractor, lesions: LesionFinder | None, copies: int, seed: int) -> _Photo:
-    leaf = measure_leaf(bgr, lesions)
-    rows = [extractor.measure(bgr, leaf)]
+def _measure(bgr: Image, extractor: Extractor, gauge: Gauge, copies: int, seed: int) -> _Photo:
+    survey = gauge.measure(bgr, most=1)
+    leaf, rows = survey.subject, [extractor.measure(survey.subject)]
+    if copies and not leaf.apart and (foliage := survey.foliage()):  # it is asked for a second opinion
+        rows.append(extractor.measure(foliage))
     for copy in augment(bgr, leaf, copies, seed):
         try:
-            rows.append(extractor.measure(copy, measure_leaf(copy, lesions)))
+            rows.append(extractor.measure(gauge.measure(copy, most=1).subject))
         except UnusablePhoto:
             continue
     side = min(bgr.shape[:2]) // _CORNER_SHARE

@@ -38,7 +38,7 @@ def bench(
     if photos:
         paths = [path for given in photos for path in (find_photos(given) if given.is_dir() else [given])]
         examined = (examine_file(model, path) for path in paths[:: 1 + len(paths) // _MOST_PHOTOS])
-        if not (images := [bgr for bgr, examination in examined if bgr is not None and examination.leaf]):
+        if not (images := [bgr for bgr, examination in examined if bgr is not None and examination.subject]):
             raise LeafwatchError("none of the photos shows a leaf that can be judged")
     else:
         images = [draw_leaf(seed, CONDITIONS[seed % len(CONDITIONS)]).bgr for seed in range(_DRAWN)]

@@ -39,7 +39,7 @@ def compare(
     tested, healthy = read_labelled(test, label_column) if test else [], find_healthy(examples)
     prepare_output(output, data, test, masks)
     with progress_bar() as progress:
-        benchmark = Benchmark(examples, tested, read_masks(masks) if masks else (), healthy, progress)
+        benchmark = Benchmark(examples, tested, read_masks(masks) if masks else (), progress)
         standings = sorted((standing_of(benchmark, one, healthy) for one in chosen), key=lambda one: -one.accuracy.hits)
         found = [study for one in chosen if studies and one.name in STUDIES for study in STUDIES[one.name](benchmark)]
 

@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from leafwatch.cli.options import MODELS, ModelSource
+from leafwatch.cli.options import MODELS
+from leafwatch.cli.outputs import prepare_output
 from leafwatch.core.errors import LeafwatchError
+from leafwatch.core.limits import MAX_LEAVES
 
 if TYPE_CHECKING:
     from leafwatch.core.diagnosis import Diagnosis
@@ -16,42 +18,68 @@ PANEL = MODELS
 
 def diagnose(
     photos: Annotated[list[str], typer.Argument(metavar="PHOTO_OR_FOLDER...", help="Folders are searched in depth.")],
-    source: ModelSource,
+    source: Annotated[
+        str | None,
+        typer.Option("--model", "-m", metavar="MODEL", help="A model file, or starter:NAME. Unset, it only measures."),
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON a photo.")] = False,
+    table: Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Save a row for each leaf.")] = None,
+    as_series: Annotated[
+        bool, typer.Option("--series", help="The photos are one fixed camera's, in order: follow each leaf.")
+    ] = False,
     overlay: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Save each photo here, with leaf and lesions outlined.")
+        Path | None, typer.Option(metavar="DIR", help="Save each photo here, with leaves and lesions outlined.")
+    ] = None,
+    masks: Annotated[
+        Path | None, typer.Option("--save-masks", metavar="DIR", help="Save masks here, as train --masks reads them.")
     ] = None,
 ) -> None:
-    """Name the disease on each photo, and measure how bad it is."""
-    from leafwatch.cli.terminal import print_table, progress_bar
-    from leafwatch.core.workers import map_in_threads
+    """Find the leaves on each photo, measure their lesions and, with a model, name the disease."""
+    import cv2
+
+    from leafwatch.cli.diagnoses import COLUMNS, leaf_rows, print_diagnoses
+    from leafwatch.cli.terminal import progress_bar, warn
+    from leafwatch.core.files import write_atomically
+    from leafwatch.core.workers import map_in_order, map_in_threads
+    from leafwatch.gauge.series import Series
     from leafwatch.imaging.photos import encode_jpeg
     from leafwatch.inference import load_model
-    from leafwatch.inference.overlay import draw_overlay
+    from leafwatch.inference.overlay import draw_mask, draw_overlay
     from leafwatch.inference.pipeline import examine_file
+    from leafwatch.reporting.spreadsheet import csv_chunks
 
-    model, paths = load_model(source), list(_expand(photos))
-    if overlay:
-        overlay.mkdir(parents=True, exist_ok=True)
+    model, paths = None if source is None else load_model(source), list(_expand(photos))
+    series, mask_names = Series() if as_series else None, _mask_names(paths) if masks else {}
+    if table:
+        prepare_output(table, *map(Path, paths))
+    for folder in filter(None, (overlay, masks)):
+        folder.mkdir(parents=True, exist_ok=True)
 
     def judge(job: tuple[str, str]) -> "Diagnosis":
-        bgr, examination = examine_file(model, job[0])
+        bgr, examination = examine_file(model, job[0], series)
         if overlay and bgr is not None:
             (overlay / job[1]).write_bytes(encode_jpeg(draw_overlay(bgr, examination)))
+        if masks and bgr is not None:
+            (masks / mask_names[job[0]]).write_bytes(cv2.imencode(".png", draw_mask(bgr, examination))[1].tobytes())
         return examination.diagnosis
 
-    rows, failed = [], False
+    diagnoses = []
     with progress_bar() as progress:
         jobs = list(zip(paths, _overlay_names(paths), strict=True))
-        for path, diagnosis in zip(paths, map_in_threads(judge, jobs, progress, "Diagnosing"), strict=True):
-            failed |= diagnosis.status == "error"
+        results = (map_in_order if series else map_in_threads)(judge, jobs, progress, "Diagnosing")
+        for path, diagnosis in zip(paths, results, strict=True):
             if as_json:
                 print(json.dumps({"path": path, **diagnosis.model_dump()}), flush=True)
-            else:
-                rows.append((path, *_cells(diagnosis)))
-    if rows:
-        print_table(("Photo", "Result", "Sure", "Severity", "Level", "Lesions", "Why"), rows, right=(2, 3, 5))
-    if failed:
+            if diagnosis.leaves_left_out:
+                warn(f"{path}: {diagnosis.leaves_left_out} leaves past the limit of {MAX_LEAVES} were left out.")
+            diagnoses.append((path, diagnosis.without_outlines()))
+    if not as_json:
+        print_diagnoses(diagnoses)
+    if dirty := [path for path, diagnosis in diagnoses if diagnosis.lens_dirt]:
+        warn(f"From {dirty[0]} on, a mark stays put as leaves change. It was left out as dirt on the lens.")
+    if table:
+        write_atomically(table, b"".join(csv_chunks(COLUMNS, (row for one in diagnoses for row in leaf_rows(*one)))))
+    if any(diagnosis.status == "error" for _, diagnosis in diagnoses):
         raise typer.Exit(1)
 
 
@@ -82,17 +110,12 @@ def _overlay_names(paths: list[str]) -> Iterator[str]:
         yield name + OVERLAY_ENDING
 
 
-def _cells(diagnosis: "Diagnosis") -> tuple[object, ...]:
-    from leafwatch.cli.terminal import plain
-    from leafwatch.core.diagnosis import LEVEL_NAMES
+def _mask_names(paths: list[str]) -> dict[str, str]:
+    """A mask is found by its photo's name, so two photos of one name are refused before either is lost."""
+    from leafwatch.imaging.photos import MASK_ENDING
 
-    style = {True: "red", False: "green", None: "yellow"}[diagnosis.diseased]
-    measured = diagnosis.severity_percent is not None
-    return (
-        plain(diagnosis.label or diagnosis.status, style),
-        f"{min(diagnosis.confidence or 0, 0.99):.0%}" if diagnosis.label else "",
-        f"{diagnosis.severity_percent:.1f}%" if measured else "",
-        LEVEL_NAMES[diagnosis.severity_level or 0] if measured else "",
-        diagnosis.lesion_count,
-        diagnosis.reason,
-    )
+    owners: dict[str, str] = {}
+    for path in paths:
+        if (first := owners.setdefault(Path(path).name.casefold(), path)) != path:
+            raise LeafwatchError(f"{first} and {path} would have the same mask; save each folder's masks apart")
+    return {path: Path(path).name + MASK_ENDING for path in paths}

@@ -52,7 +52,7 @@ def _from_station(state_dir: Path, file: IO[bytes]) -> None:
     columns = (
         *("station", "seq", "stream", "id", "time", "clock_trusted", "scene", "source", "trigger", "status", "label"),
         *("diseased", "best", "confidence", "severity_percent", "severity_level", "lesion_count", "reason", "model"),
-        "time_source",
+        *("time_source", "symptomatic", "gauge"),
     )
     file.writelines(csv_chunks(columns, (one.model_dump(mode="json") for one in read_journal(state_dir))))
 

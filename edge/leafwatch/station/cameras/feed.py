@@ -35,6 +35,7 @@ class Capture:
     error: str | None = None  # why there are no pixels
     unusable: str | None = None  # why the pixels cannot be judged, even after retries
     metadata: dict[str, float] = field(default_factory=dict)
+    size: tuple[int, int] | None = None  # the width and height that `bgr` was shrunk from
     jpeg: bytes | None = None  # what `bgr` was decoded from, if it should be kept as it is
     identity: str | None = None  # of a file; the journal keeps it, so that each is recorded once
     taken: CaptureTime | None = None  # None for a photo of this moment

@@ -13,7 +13,7 @@ from leafwatch.core.arrays import Image
 from leafwatch.core.clock import Clock
 from leafwatch.core.errors import PhotoError
 from leafwatch.imaging.exif import EARLIEST, time_taken
-from leafwatch.imaging.photos import MAX_PIXELS, WORKING_SIDE, read_photo
+from leafwatch.imaging.photos import MAX_PIXELS, WORKING_SIDE, photo_size, read_photo
 from leafwatch.protocol.observation import Observation
 from leafwatch.station.cameras.feed import CameraHealth, Capture, CaptureTime, Feed
 from leafwatch.station.cameras.listing import Contents, File, Listing, stamp_of
@@ -191,6 +191,7 @@ class FolderFeed(Feed):
         self._deaths.save()
         try:
             bgr = read_within_memory(path)
+            size = photo_size(path, bgr)
         except PhotoError as error:
             self._note_survival()
             return self._refuse(arrival, content, str(error))
@@ -198,7 +199,7 @@ class FolderFeed(Feed):
         if self._has_changed(arrival):
             self._note_survival()
             return None
-        return self._capture(arrival, content, bgr, exif)
+        return replace(self._capture(arrival, content, bgr, exif), size=size)
 
     def _refuse(self, arrival: _Arrival, content: str, cause: str) -> Capture | None:
         if self._has_changed(arrival):

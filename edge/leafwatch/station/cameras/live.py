@@ -110,7 +110,8 @@ class LiveFeed(Feed):
         # Models are trained on kept photos, so the station judges the photo as it is kept, and not the raw frame.
         jpeg = encode_jpeg(frame.bgr)
         bgr = decode_photo(jpeg, WORKING_SIDE)
-        return Capture(bgr, self._source, scene, trigger, unusable=fault, metadata=frame.metadata, jpeg=jpeg)
+        size = frame.bgr.shape[1], frame.bgr.shape[0]
+        return Capture(bgr, self._source, scene, trigger, unusable=fault, metadata=frame.metadata, size=size, jpeg=jpeg)
 
     def _give_up(self, error: CameraError) -> None:
         self._health = CameraHealth("fault", str(error), self._health.restarts + 1)

@@ -4,14 +4,20 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
+import cv2
+
 from leafwatch.core.arrays import Image
-from leafwatch.core.errors import PhotoError, UnusablePhoto
+from leafwatch.core.errors import PhotoError
 from leafwatch.core.files import write_atomically
+from leafwatch.gauge.matching import LeafPrint
+from leafwatch.gauge.measuring import built_in_gauge
 from leafwatch.imaging.photos import encode_jpeg, read_photo
 from leafwatch.imaging.quality import find_fault
 from leafwatch.imaging.scaling import fit_side
-from leafwatch.station.triggers.matching import SAME_LEAF, SIDE, LeafPrint
 
+_SIDE = 256
+_SAME_LEAF = 0.5
+_LEAST_LEAF = 0.012  # of the view
 _VIEWS_KEPT = 3  # of the present leaf; one bad view must not make the next good one a stranger
 _PREFIX = "scene-"
 
@@ -23,8 +29,8 @@ class Scenes:
         self._views: list[LeafPrint] = []
         self._dismissed: list[LeafPrint] = []
         for path in state_dir.glob(f"{_PREFIX}*.jpg"):
-            with suppress(PhotoError, UnusablePhoto):
-                self._views, self._id = [LeafPrint.of(read_photo(path))], path.stem.removeprefix(_PREFIX)
+            with suppress(PhotoError):
+                self._views, self._id = list(filter(None, [_print(read_photo(path))])), path.stem.removeprefix(_PREFIX)
 
     def is_new(self, preview: Image) -> bool:
         """Whether a leaf is in view that has not been photographed."""
@@ -44,18 +50,17 @@ class Scenes:
         self._views = [view, *self._views][:_VIEWS_KEPT]
         with suppress(OSError):
             path = self._folder / f"{_PREFIX}{self._id}.jpg"
-            write_atomically(path, encode_jpeg(fit_side(photo, SIDE), 95))
+            write_atomically(path, encode_jpeg(fit_side(photo, _SIDE), 95))
             for older in set(self._folder.glob(f"{_PREFIX}*.jpg")) - {path}:
                 older.unlink()
         return self._id
 
 
 def _print(bgr: Image) -> LeafPrint | None:
-    try:
-        return LeafPrint.of(bgr)
-    except UnusablePhoto:
-        return None
+    view = fit_side(bgr, _SIDE)
+    leaves = cv2.resize(built_in_gauge().finder.foliage(view), view.shape[1::-1]) > 127
+    return LeafPrint.of(view, leaves) if leaves.mean() > _LEAST_LEAF else None
 
 
 def _is_among(view: LeafPrint, known: list[LeafPrint]) -> bool:
-    return any(other.similarity(view) > SAME_LEAF for other in known)
+    return any(other.similarity(view) > _SAME_LEAF for other in known)

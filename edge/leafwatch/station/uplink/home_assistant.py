@@ -46,8 +46,11 @@ def discovery(station: str) -> bytes:
     count = _template("value_json.leaves | length if value_json.get('leaves') is not none else None")
     symptomatic = _of_leaves("symptomatic", "100 * (known | select | list | length) / (known | length)")
     mean_severity = _of_leaves("severity_percent", "(known | sum) / (known | length)")
+    # Home Assistant's recorder drops attributes of over 16 kB, which a tray's leaves are.
+    all_but_leaves = _template("dict(value_json.items() | rejectattr(0, 'eq', 'leaves')) | tojson")
+    attributes = {"json_attributes_topic": latest, "json_attributes_template": all_but_leaves}
     components = {
-        "diagnosis": sensor("Diagnosis", latest, _template(_DIAGNOSIS), json_attributes_topic=latest),
+        "diagnosis": sensor("Diagnosis", latest, _template(_DIAGNOSIS), **attributes),
         "severity": sensor("Severity", latest, _template("value_json.severity_percent"), **percent),
         "leaves": sensor("Leaves", latest, count, **measured),
         "symptomatic": sensor("Leaves with symptoms", latest, symptomatic, **percent),

@@ -9,6 +9,7 @@ import numpy as np
 from leafwatch.core.arrays import Array, Floats
 from leafwatch.core.errors import DataError
 from leafwatch.core.workers import Progress, map_in_threads
+from leafwatch.gauge.measuring import gauge_with
 from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.default.texture import LesionExtent
 from leafwatch.inference.extractor import Extractor
@@ -16,7 +17,7 @@ from leafwatch.training.evaluation import Confusion, confusion_matrix
 from leafwatch.training.fitting import fit_method
 from leafwatch.training.folds import grouped_folds
 from leafwatch.training.labelled import Example, MaskedPhoto, class_key
-from leafwatch.training.lesions import fit_rule, fit_trees
+from leafwatch.training.lesions import adapt_gauge
 from leafwatch.training.measuring import Measured, measure_examples, report_skipped, require_enough
 from leafwatch.training.method import Learner, Method
 
@@ -37,7 +38,6 @@ class Benchmark:
         examples: Sequence[Example],
         test: Sequence[Example],
         masks: Sequence[MaskedPhoto],
-        healthy: str | None,
         progress: Progress | None,
     ) -> None:
         self.classes = sorted({example.label for example in examples})
@@ -49,12 +49,12 @@ class Benchmark:
             raise DataError("some test photos are training photos too; leave out --test to cross-validate")
         test = [Example(one.path, spellings[class_key(one.label)], one.group) for one in test]
         self.progress, self.masks, self.has_test = progress, masks, bool(test)
-        self.lesions = fit_trees(masks, progress) if masks else fit_rule(examples, healthy)
+        self.gauge = gauge_with(adapt_gauge(masks, progress)[0] if masks else None)
         self._measured: dict[str, Measured] = {}
 
         # The gate and the search for duplicates are the same for every method.
         screened = measure_examples(
-            [*examples, *test], Extractor(framing=LeafCrop(), blocks=(LesionExtent(),)), self.lesions, 0, progress
+            [*examples, *test], Extractor(framing=LeafCrop(), blocks=(LesionExtent(),)), self.gauge, 0, progress
         )
         report_skipped(screened)
         self.examples, tested = screened.examples, set(test)
@@ -78,7 +78,7 @@ class Benchmark:
         if name not in self._measured:
             progress = self.progress
             titled = progress and (lambda title, done, total: progress(f"{title} for {name}", done, total))
-            self._measured[name] = measure_examples(self.examples, extractor, self.lesions, copies, titled)
+            self._measured[name] = measure_examples(self.examples, extractor, self.gauge, copies, titled)
         measured, numbers = self._measured[name], {example: number for number, example in enumerate(self.examples)}
         return measured.rows, np.array([numbers[example] for example in measured.examples])[measured.origins]
 

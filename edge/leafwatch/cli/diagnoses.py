@@ -1,0 +1,52 @@
+"""Diagnoses as a table for people, and as one for spreadsheets."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from leafwatch.cli.terminal import plain, print_table
+from leafwatch.core.diagnosis import LEVEL_NAMES, Diagnosis, Verdict
+from leafwatch.inference.overlay import leaf_number, verdict_word
+
+COLUMNS = ("path", "leaf", "track", *Verdict.model_fields, "reason", "left", "top", "right", "bottom", "model", "gauge")
+
+
+def print_diagnoses(diagnoses: Sequence[tuple[str, Diagnosis]]) -> None:
+    """A row for each leaf, under the photo's own if it has several."""
+    rows = []
+    for path, diagnosis in diagnoses:
+        leaves = diagnosis.leaves
+        # That there is no model is no news to somebody who gave none.
+        why = diagnosis.reason if diagnosis.model or diagnosis.status != "unknown" else None
+        if len(leaves) < 2:
+            number = leaf_number(0, leaves[0]) if leaves else ""
+            rows.append((path, number, *_cells(diagnosis), "; ".join(filter(None, (why, diagnosis.severity_reason)))))
+            continue
+        sick = f"{sum(bool(leaf.symptomatic) for leaf in leaves)} of {len(leaves)} leaves have symptoms"
+        rows.append((path, "", *_cells(diagnosis)[:2], "", "", "", sick))
+        for place, leaf in enumerate(leaves):
+            why = leaf.reason if diagnosis.model else (leaf.reason or "").partition("; ")[2]
+            rows.append(("", leaf_number(place, leaf), *_cells(leaf), why))
+    print_table(("Photo", "Leaf", "Result", "Sure", "Severity", "Level", "Lesions", "Why"), rows, right=(1, 3, 4, 6))
+
+
+def leaf_rows(path: str, diagnosis: Diagnosis) -> Iterator[dict[str, Any]]:
+    """One for each leaf; for a photo with none, one with the photo's verdict."""
+    readable = path.encode(errors="replace").decode()
+    photo = dict.fromkeys(COLUMNS) | {"path": readable, "model": diagnosis.model, "gauge": diagnosis.gauge}
+    for place, leaf in enumerate(diagnosis.leaves):
+        box = dict(zip(("left", "top", "right", "bottom"), leaf.box, strict=True))
+        yield photo | dict(leaf) | box | {"leaf": int(leaf_number(place, leaf)), "present": "+".join(leaf.present)}
+    if not diagnosis.leaves:
+        yield photo | dict(diagnosis) | {"present": "+".join(diagnosis.present)}
+
+
+def _cells(verdict: Verdict) -> tuple[object, ...]:
+    style = {True: "red", False: "green", None: "yellow"}[verdict.symptomatic]
+    measured = verdict.severity_percent is not None
+    return (
+        plain(verdict_word(verdict) if verdict.status in ("ok", "unknown") else verdict.status, style),
+        f"{min(verdict.confidence or 0, 0.99):.0%}" if verdict.label else "",
+        f"{verdict.severity_percent:.1f}%" if measured else "",
+        LEVEL_NAMES[verdict.severity_level or 0] if measured else "",
+        verdict.lesion_count,
+    )

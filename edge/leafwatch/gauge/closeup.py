@@ -1,0 +1,112 @@
+"""One leaf at half the size of its crop, and the planes from which trees tell leaf from ground and lesion from leaf."""
+
+import math
+
+import cv2
+import numpy as np
+
+from leafwatch.core.arrays import Array, Floats, Mask
+from leafwatch.gauge import filters
+from leafwatch.gauge.cropping import Crop
+from leafwatch.gauge.filters import Planes, difference, enlarged, halved, smoothed, to_bytes
+from leafwatch.imaging.regions import SQUARE, middle
+
+_PLANES = 72
+_GAINS = (90, 300, 120)
+_SPOT, _BLOTCH = np.ones((5, 5), np.uint8), np.ones((13, 13), np.uint8)
+
+
+class Closeup(filters.Context):
+    """Colours are taken against the leaf's greenest tissue, its usual tissue and the ground, so the light drops out.
+
+    A leaf that is dead all over has no green to go by, so they are given as they are, too. The logits are those of leaf
+    and of lesion.
+    """
+
+    def __init__(self, crop: Crop) -> None:
+        bgr = halved(crop.bgr)
+        self.planes = planes = Planes(_PLANES, bgr.shape)
+        self._colour = colour = light, red, yellow = filters.colour_planes(bgr)
+        inside = crop.cover > 127
+        depth = _distance(inside) - _distance(~inside)
+        core, ground = _or_all(depth > min(2 * crop.coarseness, depth.max() / 2)), _or_all(depth < -crop.coarseness)
+        self.depth = to_bytes(depth, 12 / crop.coarseness)
+        own = [to_bytes(light, 60, 4), to_bytes(red, 200), to_bytes(yellow, 80, 0.4)]
+        planes.add(self.depth, to_bytes(depth, 4), *own, to_bytes(0.25 * yellow - red, 200, 0.15))
+
+        sample = np.array([plane[::2, ::2][core[::2, ::2]] for plane in colour])
+        greenest = _medians(sample[:, sample[1] <= np.partition(sample[1], len(sample[1]) // 5)[len(sample[1]) // 5]])
+        usual, behind = _medians(sample), _medians(np.array([plane[::2, ::2][ground[::2, ::2]] for plane in colour]))
+        for reference, gain in ((greenest, 1), (usual, 1), (behind, 0.6)):
+            planes.add(*(to_bytes(*each) for each in zip(colour, np.multiply(_GAINS, gain), reference, strict=True)))
+        # How much of its green a pixel has lost: a vivid leaf has further to fall than a dull one.
+        planes.add(to_bytes(red, 60 / (0.15 + max(-greenest[1], 0)), greenest[1]))
+        planes.fill(128 + 200 * greenest[1], 128 + 200 * (greenest[1] - behind[1]), 60 * usual[0] - 112)
+        planes.fill(200 * math.hypot(2 * behind[1], behind[2]), 40 * math.log2(2 * crop.coarseness))
+
+        near, far = (_local_means(colour, mask.astype(np.float32)) for mask in (core, ground))
+        from_leaf, from_ground = _distance_to(colour, near), _distance_to(colour, far)
+        self._cells = filters.colour_cells(*own)
+        planes.add(from_leaf, from_ground, difference(from_leaf, from_ground))
+        planes.add(filters.colour_odds(self._cells, core.view(np.uint8), ground.view(np.uint8)))
+        contrasts = [difference(plane, mean, gain) for plane, mean, gain in zip(colour, near, _GAINS, strict=True)]
+        planes.add(*contrasts)
+
+        fine = filters.edges_and_ridges(*colour)
+        broad = filters.edges_and_ridges(*(halved(smoothed(plane)) for plane in colour))
+        grain = filters.grain(crop.bgr)
+        texture = smoothed(halved(grain), 5)
+        usual_grain = np.full_like(texture, middle(texture[core[::2, ::2]]))
+        planes.add(*fine, *broad, grain, texture, difference(texture, usual_grain, 2))
+        along = filters.lines(fine[3])
+        planes.add(along[0], cv2.subtract(along[0], along[1]), filters.lines(fine[2])[0])
+        # Young spots and veins are alike in colour, and differ only in shape: top-hat filters tell them apart.
+        pale = cv2.addWeighted(contrasts[0], 0.5, contrasts[1], 0.5, 0)
+        for plane in (pale, contrasts[1]):
+            unveined = cv2.morphologyEx(plane, cv2.MORPH_OPEN, SQUARE)
+            planes.add(unveined, difference(plane, cv2.morphologyEx(plane, cv2.MORPH_OPEN, _BLOTCH)))
+        planes.add(filters.lines(pale)[1], cv2.dilate(contrasts[1], _SPOT), *(smoothed(one, 7) for one in contrasts))
+        planes.add(difference(contrasts[0], cv2.morphologyEx(contrasts[0], cv2.MORPH_CLOSE, _BLOTCH)))
+        self._plain = len(planes.filled)
+
+    def reconsider(self, logits: Floats) -> None:
+        planes = self.planes
+        planes.keep(self._plain)
+        leaf, lesion = (filters.logit_bytes(plane) for plane in logits)
+        is_leaf = cv2.LUT(leaf, filters.CHANCES)
+        is_lesion = cv2.multiply(cv2.LUT(lesion, filters.CHANCES), is_leaf, scale=1 / 255)
+        is_sound = cv2.subtract(is_leaf, is_lesion)
+        for plane, chance in ((leaf, is_leaf), (lesion, is_lesion)):
+            half = smoothed(halved(chance))
+            planes.add(plane, smoothed(plane, 5), half, smoothed(halved(half), 7), filters.enclosure(half))
+        planes.add(cv2.dilate(is_lesion, _SPOT), cv2.morphologyEx(is_lesion, cv2.MORPH_CLOSE, _BLOTCH))
+        planes.add(cv2.morphologyEx(is_lesion, cv2.MORPH_OPEN, SQUARE), filters.lines(is_lesion)[0])
+        planes.add(filters.colour_odds(self._cells, is_leaf, ~is_leaf))
+        planes.add(filters.colour_odds(self._cells, is_lesion, is_sound))
+        sound = _local_means(self._colour, np.square(is_sound / np.float32(255)))
+        planes.add(*(difference(*each) for each in zip(self._colour, sound, _GAINS, strict=True)))
+        planes.fill(255 * math.sqrt(cv2.sumElems(is_lesion)[0] / (cv2.sumElems(is_leaf)[0] + 1)))
+
+
+def _distance(mask: Mask) -> Floats:
+    return np.minimum(cv2.distanceTransform(mask.view(np.uint8), cv2.DIST_L2, 3), 40)
+
+
+def _or_all(mask: Mask) -> Mask:
+    return mask if mask[::2, ::2].any() else np.ones_like(mask)
+
+
+def _medians(sample: Floats) -> list[float]:
+    return [middle(row) for row in sample]
+
+
+def _local_means(colour: list[Floats], weights: Floats) -> list[Floats]:
+    """Normalised convolution. Far from any weight, it is the mean of all."""
+    sums = halved(halved(cv2.merge([*(plane * weights for plane in colour), weights]))) + np.float32(1e-6)
+    sums = smoothed(sums, 9) + np.float32(0.03) * sums.mean(axis=(0, 1))
+    return [enlarged(sums[..., plane] / sums[..., 3], weights) for plane in range(3)]
+
+
+def _distance_to(colour: list[Floats], other: list[Floats]) -> Array:
+    light, red, yellow = (plane - mean for plane, mean in zip(colour, other, strict=True))
+    return cv2.convertScaleAbs(cv2.sqrt(cv2.magnitude(cv2.magnitude(3 * red, 1.5 * yellow), light)), alpha=150)

@@ -1,0 +1,224 @@
+"""Filters that give planes of bytes, for trees to ask about. None depends on which way the picture is turned."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from leafwatch.classifiers.oblivious import ObliviousTrees
+from leafwatch.core.arrays import Array, Floats, Image
+from leafwatch.imaging.logcolour import log_colour
+from leafwatch.imaging.regions import SQUARE
+from leafwatch.kernels.jit import REORDER, kernel
+
+_ROOTS = np.rint(np.sqrt(255 * np.arange(256))).astype(np.uint8)
+_REACH = 5  # of a line, to each side
+_ANGLES = np.arange(8)[:, None] * np.pi / 8
+_STEPS = np.rint(np.arange(1, _REACH + 1) * np.array([np.sin(_ANGLES), np.cos(_ANGLES)])).astype(np.intp)
+
+
+class Planes:
+    """A stack of planes of one size, filled in order. Smaller ones are enlarged."""
+
+    def __init__(self, count: int, shape: tuple[int, ...]) -> None:
+        self.stack = np.empty((count, *shape[:2]), np.uint8)
+        self._filled = 0
+
+    def add(self, *planes: Array) -> None:
+        for plane in planes:
+            target = self.stack[self._filled]
+            if plane.shape == target.shape:
+                target[:] = plane
+            else:
+                cv2.resize(plane, target.shape[::-1], target)
+            self._filled += 1
+
+    def fill(self, *values: float) -> None:
+        """Planes that say the same of every pixel."""
+        for value in values:
+            self.stack[self._filled] = min(max(value, 0), 255)
+            self._filled += 1
+
+    def keep(self, count: int) -> None:
+        self._filled = count
+
+    @property
+    def filled(self) -> Array:
+        return self.stack[: self._filled]
+
+
+class Context(ABC):
+    """Auto-context (Tu and Bai 2010): each stage of trees also sees what the stages before it made of the picture."""
+
+    planes: Planes
+
+    def judge(self, stages: Sequence[ObliviousTrees]) -> Floats:
+        logits = stages[0].logits(self.planes.filled)
+        for stage in stages[1:]:
+            self.reconsider(logits)
+            logits += stage.logits(self.planes.filled)
+        return logits
+
+    @abstractmethod
+    def reconsider(self, logits: Floats) -> None:
+        """Replace the planes of context by those of these logits."""
+
+
+def colour_planes(bgr: Image) -> list[Floats]:
+    """Lightness, redness and yellowness, in logarithms."""
+    return list(cv2.split(log_colour(bgr)))
+
+
+def to_bytes(plane: Array, gain: float, zero: float = 0) -> Array:
+    """128 where the plane is `zero`."""
+    return cv2.addWeighted(plane, gain, plane, 0, 128 - gain * zero, dtype=cv2.CV_8U)
+
+
+def difference(plane: Array, other: Array, gain: float = 1) -> Array:
+    """128 where they are equal."""
+    return cv2.addWeighted(plane, gain, other, -gain, 128, dtype=cv2.CV_8U)
+
+
+def halved(plane: Array) -> Array:
+    return cv2.resize(plane, (plane.shape[1] // 2, plane.shape[0] // 2), interpolation=cv2.INTER_AREA)
+
+
+def smoothed(plane: Array, side: int = 3) -> Array:
+    return cv2.GaussianBlur(plane, (side, side), 0)
+
+
+def enlarged(plane: Array, like: Array) -> Array:
+    return cv2.resize(plane, like.shape[1::-1])
+
+
+def slope(plane: Array, gain: float = 1) -> Array:
+    """Of a plane of bytes."""
+    across, down = cv2.spatialGradient(plane)
+    return cv2.convertScaleAbs(cv2.magnitude(across.astype(np.float32), down.astype(np.float32)), alpha=gain / 4)
+
+
+def logit_bytes(logits: Floats) -> Array:
+    return to_bytes(logits, 16)
+
+
+CHANCES = np.rint(255 / (1 + np.exp((128 - np.arange(256)) / 16))).astype(np.uint8)  # for each of `logit_bytes`
+
+
+def edges_and_ridges(light: Floats, red: Floats, yellow: Floats) -> Array:
+    """The gradient of lightness and that of hue, and the Hessian's answer to dark lines and to bright ones."""
+    planes = np.zeros((4, *light.shape), np.uint8)
+    _differentiate(light.ravel(), red.ravel(), yellow.ravel(), light.shape[1], planes.reshape(4, -1))
+    planes[:, :, 0], planes[:, :, -1] = planes[:, :, 1], planes[:, :, -2]
+    planes[:, 0], planes[:, -1] = planes[:, 1], planes[:, -2]
+    return planes
+
+
+def lines(plane: Array) -> Array:
+    """Oriented energy: the mean along the best of eight lines, along the worst, and the best line's weaker half."""
+    padded = cv2.copyMakeBorder(plane, *[_REACH] * 4, cv2.BORDER_REPLICATE)
+    planes = np.empty((3, *padded.shape), np.uint8)
+    _follow_lines(padded.ravel(), _STEPS[0] * padded.shape[1] + _STEPS[1], planes.reshape(3, -1))
+    return planes[:, _REACH:-_REACH, _REACH:-_REACH]
+
+
+def grain(double: Image) -> Array:
+    """Detail that halving the picture loses, and that only what is in focus has."""
+    green = cv2.extractChannel(double, 1)
+    return _against_light(cv2.convertScaleAbs(cv2.Laplacian(green, cv2.CV_16S), alpha=2), green)
+
+
+def cracks(double: Image) -> Array:
+    """Dark hairlines, such as the shadow where one leaf lies on another: a black top-hat, halved."""
+    green = cv2.extractChannel(double, 1)
+    return _against_light(cv2.convertScaleAbs(cv2.morphologyEx(green, cv2.MORPH_BLACKHAT, SQUARE), alpha=4), green)
+
+
+def _against_light(detail: Array, light: Array) -> Array:
+    return cv2.LUT(cv2.divide(halved(detail), halved(light) // 2 + np.uint8(12), scale=80), _ROOTS)
+
+
+def enclosure(plane: Array) -> Array:
+    """The least of the greatest values to the left, right, top and bottom."""
+    greatest = np.maximum.accumulate
+    across = np.minimum(greatest(plane, axis=1), greatest(plane[:, ::-1], axis=1)[:, ::-1])
+    return np.minimum(across, np.minimum(greatest(plane), greatest(plane[::-1])[::-1]))
+
+
+def colour_odds(cells: Array, weights: Array, against: Array) -> Array:
+    """Histogram back-projection: the log odds that a pixel of this colour has weight in one plane, not the other."""
+    odds = np.empty_like(weights)
+    _back_project(cells.ravel(), weights.ravel(), against.ravel(), odds.reshape(-1))
+    return odds
+
+
+def colour_cells(light: Array, red: Array, yellow: Array) -> Array:
+    """For each pixel its cell, of 8×32×16, from planes of bytes."""
+    return (light >> 5).astype(np.uint16) << 9 | (red >> 3).astype(np.uint16) << 4 | yellow >> 4
+
+
+@kernel(inline="always")
+def _companded(strength: np.float32) -> np.uint8:
+    return np.uint8(min(np.float32(200) * np.sqrt(max(strength, np.float32(0))), np.float32(255)))
+
+
+@kernel(fastmath=REORDER | {"nnan"})
+def _differentiate(light: Floats, red: Floats, yellow: Floats, width: int, planes: Array) -> None:
+    """On flattened planes; the first and last columns come out wrong."""
+    count, half = len(light) - 2 * width - 2, np.float32(0.5)
+    above, row, below = light, light[width:], light[2 * width :]
+    edges, hues = planes[0, width + 1 :], planes[1, width + 1 :]
+    valleys, crests = planes[2, width + 1 :], planes[3, width + 1 :]
+    for at in range(count):
+        across, down = row[at + 2] - row[at], below[at + 1] - above[at + 1]
+        edges[at] = _companded(np.sqrt(across * across + down * down))
+    for at in range(count):
+        sideways, upright = row[at] + row[at + 2], above[at + 1] + below[at + 1]
+        mean, straight = half * (sideways + upright) - row[at + 1] - row[at + 1], half * (sideways - upright)
+        slanted = (above[at] + below[at + 2] - above[at + 2] - below[at]) * np.float32(0.25)
+        spread = np.sqrt(straight * straight + slanted * slanted)
+        valleys[at], crests[at] = _companded(mean + spread), _companded(spread - mean)
+    red_row, red_below, yellow_row, yellow_below = red[width:], red[2 * width :], yellow[width:], yellow[2 * width :]
+    for at in range(count):
+        a, b = red_row[at + 2] - red_row[at], red_below[at + 1] - red[at + 1]
+        c, d = yellow_row[at + 2] - yellow_row[at], yellow_below[at + 1] - yellow[at + 1]
+        hues[at] = _companded(np.sqrt(np.float32(4) * (a * a + b * b) + c * c + d * d))
+
+
+@kernel(inline="always")
+def _half_line(plane: Array, start: int, steps: Array, sign: int, sums: Array) -> None:
+    a, b, c = plane[start + sign * steps[0] :], plane[start + sign * steps[1] :], plane[start + sign * steps[2] :]
+    d, e = plane[start + sign * steps[3] :], plane[start + sign * steps[4] :]
+    for at in range(len(sums)):
+        sums[at] = np.uint16(np.uint16(a[at] + b[at] + c[at] + d[at] + e[at]) * np.uint16(51)) >> np.uint16(8)
+
+
+@kernel
+def _follow_lines(plane: Array, steps: Array, planes: Array) -> None:
+    start = np.abs(steps).max()
+    count = len(plane) - 2 * start
+    ahead, behind = np.empty(count, np.uint8), np.empty(count, np.uint8)
+    best, worst, bridge = planes[0, start:], planes[1, start:], planes[2, start:]
+    planes[0], planes[1], planes[2] = 0, 255, 0
+    for angle in range(len(steps)):
+        _half_line(plane, start, steps[angle], 1, ahead)
+        _half_line(plane, start, steps[angle], -1, behind)
+        for at in range(count):
+            mean = np.uint8((ahead[at] + behind[at]) >> 1)
+            best[at], worst[at] = max(best[at], mean), min(worst[at], mean)
+            bridge[at] = max(bridge[at], min(ahead[at], behind[at]))
+
+
+@kernel
+def _back_project(cells: Array, weights: Array, against: Array, odds: Array) -> None:
+    counts, total, other = np.zeros((4096, 2), np.int32), 1.0, 1.0
+    for at in range(0, len(cells), 3):
+        counts[cells[at], 0] += weights[at]
+        counts[cells[at], 1] += against[at]
+        total, other = total + weights[at], other + against[at]
+    table = np.full(4096, 128, np.uint8)
+    for cell in range(4096):
+        if counts[cell, 0] or counts[cell, 1]:
+            table[cell] = 128 + 15 * np.log((counts[cell, 0] / total + 3e-4) / (counts[cell, 1] / other + 3e-4))
+    for at in range(len(cells)):
+        odds[at] = table[cells[at]]

@@ -1,0 +1,94 @@
+"""The photos of one fixed camera, in order: what is remembered from each to the next, also across restarts."""
+
+import io
+import json
+import zlib
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from leafwatch.core.arrays import Image
+from leafwatch.core.errors import LeafwatchError, UnusablePhoto
+from leafwatch.core.files import write_atomically
+from leafwatch.core.stopwatch import stage
+from leafwatch.gauge.lens import Lens, Mark
+from leafwatch.gauge.matching import LeafPrint
+from leafwatch.gauge.measuring import Gauge, Survey
+from leafwatch.gauge.recall import recall
+from leafwatch.gauge.tracking import Sighting, Track, Tracks
+from leafwatch.imaging.quality import passed_gate
+
+_FORMAT = 1
+
+
+class SeriesError(LeafwatchError):
+    """What was remembered cannot be read."""
+
+
+class Series:
+    def __init__(self, tracks: Tracks | None = None, lens: Lens | None = None) -> None:
+        self.tracks, self.lens = tracks or Tracks(), lens or Lens()
+
+    def measure(self, bgr: Image, gauge: Gauge) -> tuple[Survey, list[str]]:
+        """The leaves, and each one's track. Raises `UnusablePhoto`; night and fog change nothing that is remembered."""
+        passed_gate(bgr)
+        dirt = len(self.lens.dirt)
+        survey, tracks = self._follow(bgr, gauge)
+        leaves = [] if isinstance(survey, UnusablePhoto) else survey.leaves
+        with stage("following"):
+            self.lens = self.lens.after(bgr, gauge.finder.foliage(bgr), leaves, [track.id for track in tracks.tracks])
+        if len(self.lens.dirt) != dirt:
+            survey, tracks = self._follow(bgr, gauge)
+        self.tracks = tracks
+        if isinstance(survey, UnusablePhoto):
+            raise survey
+        return survey, [track.id for track in tracks.tracks[: len(survey.leaves)]]
+
+    def _follow(self, bgr: Image, gauge: Gauge) -> tuple[Survey | UnusablePhoto, Tracks]:
+        try:
+            survey = gauge.measure(self.lens.wipe(bgr), recall=partial(recall, self.tracks))
+        except UnusablePhoto as fault:  # no leaf is in view
+            return fault, self.tracks.after(bgr, [])
+        with stage("following"):
+            return survey, self.tracks.after(bgr, survey.leaves)
+
+    def save(self, path: Path) -> None:
+        tracks, arrays = self.tracks.tracks, {"backdrop": self.tracks.backdrop, "detail": self.lens.detail}
+        for field in fields(LeafPrint):
+            arrays[field.name] = np.array([getattr(track.last.print, field.name) for track in tracks])
+        facts = {
+            "format": _FORMAT,
+            "begun": self.tracks.begun,
+            "tracks": [(one.id, vars(one.last) | {"print": None}, one.missed) for one in tracks],
+            "marks": [(mark.places, sorted(mark.beneath), mark.missed) for mark in self.lens.marks],
+        }
+        content = io.BytesIO()
+        np.savez_compressed(content, facts=json.dumps(facts, default=lambda value: value.tolist()), **arrays)  # type: ignore[arg-type]
+        write_atomically(path, content.getvalue())
+
+    @classmethod
+    def load(cls, path: Path) -> "Series":
+        """Raises `SeriesError`."""
+        try:
+            with np.load(path) as arrays:
+                facts, backdrop, detail = json.loads(arrays["facts"].item()), arrays["backdrop"], arrays["detail"]
+                prints = map(LeafPrint, *(arrays[field.name] for field in fields(LeafPrint)))
+            if facts["format"] != _FORMAT:
+                raise ValueError("it is from a later Leafwatch")
+            tracks = [
+                Track(
+                    id_,
+                    Sighting(
+                        **last | {"box": np.array(last["box"]), "centre": np.array(last["centre"]), "print": print_}
+                    ),
+                    missed,
+                )
+                for (id_, last, missed), print_ in zip(facts["tracks"], prints, strict=True)
+            ]
+            marks = [Mark(np.array(places), frozenset(beneath), missed) for places, beneath, missed in facts["marks"]]
+        except (OSError, EOFError, BadZipFile, ValueError, LookupError, zlib.error) as error:
+            raise SeriesError(f"{path.name} cannot be read: {error}") from error
+        return cls(Tracks(tuple(tracks), facts["begun"], backdrop), Lens(tuple(marks), detail))

@@ -1,0 +1,115 @@
+import csv
+
+import cv2
+import numpy as np
+import pytest
+
+from leafwatch.core.errors import UnusablePhoto
+from leafwatch.core.limits import MAX_LEAVES
+from leafwatch.gauge.measuring import BUILT_IN, built_in_gauge, measure_severity
+from leafwatch.inference.overlay import draw_overlay
+from leafwatch.inference.pipeline import examine
+from leafwatch.simulation.leaves import draw_card, draw_leaf
+from leafwatch.training.lesions import concordance
+from tests.support.scenes import by_place, overlap, relit, tray
+
+
+def only_leaf(bgr):
+    (leaf,) = built_in_gauge().measure(bgr).leaves
+    return leaf
+
+
+def severity(bgr):
+    return measure_severity(only_leaf(bgr))[0]
+
+
+def on(backdrop, drawn):
+    return np.where(drawn.leaf_mask[..., None], drawn.bgr, backdrop).astype(np.uint8)
+
+
+@pytest.fixture(scope="module")
+def coffee(real_photos):
+    """Photos, each with its painted leaf and lesions."""
+    with (real_photos / "coffee-masks/test.csv").open() as file:
+        rows = list(csv.DictReader(file))[::3]
+    pairs = [[cv2.imread(str(real_photos / "coffee-masks" / row[key])) for key in ("path", "mask")] for row in rows]
+    return [(bgr, mask.max(axis=2) > 127, mask[..., 2] > 127) for bgr, mask in pairs]
+
+
+def test_the_gauge_is_small():
+    assert BUILT_IN.stat().st_size <= 2_000_000
+
+
+@pytest.mark.parametrize("card", [(235, 235, 235), (170, 110, 50), (25, 25, 25), (128, 128, 128), (254, 85, 1)])
+@pytest.mark.parametrize("condition", ["healthy", "blight"])
+def test_the_leaf_is_found_on_any_card_with_its_dead_parts(card, condition):
+    drawn = draw_leaf(3, condition, 35)
+    assert overlap(only_leaf(on(card, drawn)), drawn.leaf_mask) > 0.92
+
+
+@pytest.mark.parametrize(("card", "shadow"), [((215, 218, 220), (108, 122, 134)), ((130, 122, 126), (26, 26, 36))])
+def test_a_hard_shadow_is_neither_leaf_nor_lesion(card, shadow):
+    drawn = draw_leaf(3)
+    bgr = on(np.where(np.roll(drawn.leaf_mask, (36, 14), axis=(0, 1))[..., None], shadow, card), drawn)
+    assert overlap(only_leaf(bgr), drawn.leaf_mask) > 0.92
+    assert severity(bgr) < 1
+
+
+@pytest.mark.parametrize("box", [np.s_[280:335, 20:620], np.s_[380:470, 500:620]], ids=["ruler", "note"])
+def test_what_lies_under_or_beside_a_leaf_changes_nothing(box):
+    drawn, backdrop = draw_leaf(4, "leaf spot", 10), draw_card()
+    backdrop[box] = (110, 185, 220)
+    assert severity(on(backdrop, drawn)) == pytest.approx(severity(drawn.bgr), abs=1.5)
+
+
+def test_an_empty_card_has_no_leaf():
+    with pytest.raises(UnusablePhoto, match="nothing in view"):
+        built_in_gauge().measure(draw_card())
+
+
+@pytest.mark.parametrize("percent", [5, 20, 45, 100])
+def test_severity_is_the_share_that_was_drawn(percent):
+    assert severity(draw_leaf(5, "blight", percent).bgr) == pytest.approx(percent, rel=0.2)
+
+
+def test_a_hole_is_no_lesion():
+    bgr = cv2.circle(draw_leaf(3).bgr, (320, 250), 18, draw_card()[0, 0].tolist(), -1)
+    assert severity(bgr) < 0.5
+
+
+def test_each_leaf_of_a_tray_is_measured_as_it_is_alone():
+    leaves = [(seed, ("healthy", "rust", "blight")[seed % 3], 5 + 3 * seed) for seed in range(9)]
+    found = by_place(examine(tray(*leaves), None).diagnosis.leaves, 3)
+    assert sorted(found) == list(range(9))
+    for place, leaf in enumerate(leaves):
+        assert found[place].severity_percent == pytest.approx(severity(tray(leaf)), abs=1.5, rel=0.1)
+        assert found[place].symptomatic == (leaf[1] != "healthy")
+
+
+def test_leaves_past_the_limit_are_counted_and_the_overlay_says_so():
+    bgr = tray(*[(seed % 5, "healthy", 0) for seed in range(225)], cell=(128, 96))
+    examination = examine(bgr, None)
+    assert (len(examination.leaves), examination.diagnosis.leaves_left_out) == (MAX_LEAVES, 25)
+    assert draw_overlay(bgr, examination).shape[1] == 1920
+
+
+def test_a_leaf_that_is_too_small_gets_a_reason_and_no_number():
+    found = examine(tray(*[(seed, "rust", 10) for seed in range(9)], cell=(56, 42)), None).diagnosis
+    assert {leaf.severity_percent for leaf in found.leaves} == {None}
+    assert found.severity_reason == "too small to measure"
+
+
+def test_real_leaves_agree_with_their_painted_masks(coffee):
+    leaves = [built_in_gauge().measure(bgr).subject for bgr, _, _ in coffee]
+    assert np.median([overlap(leaf, mask) for leaf, (_, mask, _) in zip(leaves, coffee, strict=True)]) > 0.95
+    painted = np.array([100 * lesions.sum() / mask.sum() for _, mask, lesions in coffee])
+    assert concordance(painted, np.array([measure_severity(leaf)[0] for leaf in leaves])) > 0.88
+
+
+@pytest.mark.parametrize("gains", [(0.8, 1, 1.2), (1.2, 1, 0.8), (0.5, 0.5, 0.5)], ids=["warm", "cool", "dark"])
+def test_severity_does_not_move_with_the_light(coffee, gains):
+    def total(photos):
+        return sum(measure_severity(built_in_gauge().measure(bgr).subject)[0] for bgr in photos)
+
+    photos = [bgr for bgr, _, _ in coffee]
+    assert total(relit(bgr, gains) for bgr in photos) == pytest.approx(total(photos), rel=0.12)

@@ -1,0 +1,94 @@
+import cv2
+import numpy as np
+import pytest
+
+from leafwatch.gauge.series import Series, SeriesError
+from leafwatch.inference.pipeline import examine
+from leafwatch.simulation.leaves import draw_leaf
+from tests.support.scenes import by_place, relit, tray, with_mud
+
+FOUR = [(seed, "blight", 5) for seed in range(4)]
+
+
+def tracks(series, bgr):
+    return {place: leaf.track for place, leaf in by_place(examine(bgr, None, series).diagnosis.leaves, 2).items()}
+
+
+def test_outside_a_series_there_are_no_tracks():
+    assert set(tracks(None, tray(*FOUR)).values()) == {None}
+
+
+def test_a_track_lasts_through_sway_light_lesions_a_night_and_a_restart(tmp_path):
+    series = Series()
+    first = tracks(series, tray(*FOUR))
+    assert len(set(first.values())) == 4
+    for day, gains in enumerate([(0.8, 1, 1.1), (0.5, 0.5, 0.5), (1.1, 1, 0.8), (1, 1, 1)], 1):
+        assert examine(tray(*FOUR) // 30, None, series).diagnosis.status == "unusable"
+        series.save(tmp_path / "tracks.npz")
+        series = Series.load(tmp_path / "tracks.npz")
+        bgr = relit(tray(*[(seed, "blight", 5 + 12 * day) for seed in range(4)]), gains)
+        sway = cv2.getRotationMatrix2D((100, 240), 2 * (-1) ** day, 1 + day / 100)
+        assert tracks(series, cv2.warpAffine(bgr, sway, (640, 480), borderMode=cv2.BORDER_REPLICATE)) == first
+    assert series.lens.dirt == []
+
+
+@pytest.mark.parametrize("gap", [True, False], ids=["after a gap", "at once"])
+def test_a_leaf_that_replaces_another_starts_its_own_track(gap):
+    series = Series()
+    first = tracks(series, tray(*FOUR))
+    if gap:
+        assert tracks(series, tray(*FOUR[:3], None)) == {place: first[place] for place in range(3)}
+    later = tracks(series, tray(*FOUR[:3], (9, "blight", 5)))
+    assert later.pop(3) not in first.values()
+    assert later == {place: first[place] for place in range(3)}
+
+
+def test_a_leaf_that_was_hidden_comes_back_with_its_track():
+    series = Series()
+    first = tracks(series, tray(*FOUR))
+    tracks(series, tray(None, *FOUR[1:]))
+    assert tracks(series, tray(*FOUR)) == first
+
+
+def test_a_leaf_that_no_longer_looks_like_one_is_still_measured():
+    series, bgr = Series(), tray(*FOUR)
+    first = tracks(series, bgr)
+    corner = bgr[:240, :320]
+    corner[corner[..., 0] < 150] = (170, 130, 200)
+    assert 0 not in tracks(None, bgr)
+    assert tracks(series, bgr) == first
+
+
+def test_dirt_on_the_lens_is_reported_and_left_out_until_it_is_wiped():
+    series = Series()
+    found = [examine(with_mud(draw_leaf(seed).bgr), None, series).diagnosis for seed in range(6)]
+    assert found[0].severity_percent > 1
+    for one in found[2:]:
+        ((left, top, right, bottom),) = one.lens_dirt
+        assert (left < 320 < right, top < 240 < bottom) == (True, True)
+        assert one.severity_percent < 0.3
+    found = [examine(draw_leaf(seed).bgr, None, series).diagnosis for seed in range(6, 10)]
+    assert found[-1].lens_dirt == ()
+
+
+def test_lesions_are_never_taken_for_dirt():
+    series = Series()
+    for seed in (1, 1, 1, 1, 2, 3, 4, 5, 6, 7):
+        assert examine(draw_leaf(seed, "leaf spot", 15).bgr, None, series).diagnosis.lens_dirt == ()
+
+
+@pytest.mark.parametrize("spoil", [lambda data: b"", lambda data: data[:-40], lambda data: data[:99] + data[:98:-1]])
+def test_a_damaged_file_is_named(tmp_path, spoil):
+    series, path = Series(), tmp_path / "tracks.npz"
+    tracks(series, tray(*FOUR))
+    series.save(path)
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(SeriesError, match=r"tracks\.npz cannot be read"):
+        Series.load(path)
+
+
+def test_a_series_with_no_leaves_can_be_saved(tmp_path):
+    Series().save(tmp_path / "tracks.npz")
+    loaded = Series.load(tmp_path / "tracks.npz")
+    assert loaded.tracks.tracks == ()
+    assert not np.any(loaded.tracks.backdrop)
