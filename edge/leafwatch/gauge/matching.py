@@ -18,10 +18,12 @@ _ENOUGH, _PLENTY = 0.5, 0.8
 class LeafPrint:
     leaf: Mask
     marks: Array
+    tint: Array  # int8, at half size: how far each pixel is toward green
 
     @classmethod
     def of(cls, view: Image, leaf: Mask) -> "LeafPrint":
-        return cls(leaf, fine_detail(view))
+        _, red, yellow = cv2.split(log_colour(cv2.pyrDown(view)))
+        return cls(leaf, fine_detail(view), np.clip(60 * (yellow - red), -127, 127).astype(np.int8))
 
     def similarity(self, other: "LeafPrint") -> float:
         """Near 1 for the same leaf, near 0 for another."""
@@ -52,7 +54,7 @@ def fine_detail(view: Image) -> Array:
 class _Layers:
     def __init__(self, source: LeafPrint) -> None:
         self.marks, leaf = source.marks.astype(np.float32), source.leaf.view(np.uint8)
-        self.shape = cv2.GaussianBlur(cv2.pyrDown(leaf.astype(np.float32)), (0, 0), 2)  # what is registered first
+        self.shape = cv2.GaussianBlur(source.tint.astype(np.float32), (0, 0), 2)  # what is registered first
         # The edge is left out, since any two leaves of a kind have it alike.
         self.inside = cv2.erode(leaf, SQUARE, iterations=max(leaf.shape) // 64 + 2) > 0
 

@@ -110,7 +110,8 @@ class Tracks:
                 # A leaf that grows or sways may hardly overlap its old place, but it stays near and much the same size.
                 alike = min(seen[number].area / last.area, last.area / seen[number].area)
                 affinity = (overlap + 0.5 * alike * np.exp(-(distances[number] ** 2))) * (0.7 if track.missed else 1)
-                pairs += [(affinity, overlap, number, track)] * (affinity > _LEAST_AFFINITY or last.detailed)
+                if affinity > _LEAST_AFFINITY or last.detailed:
+                    pairs.append((affinity, overlap, number, track))
         return pairs
 
 
