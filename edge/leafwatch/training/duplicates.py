@@ -13,6 +13,7 @@ from leafwatch.imaging.regions import SQUARE
 from leafwatch.imaging.tissue import LIGHT, tissue_of
 
 _SIDE = 32
+_REACH = 2  # deviations from the middle
 _SAME = 0.85
 _ROWS_AT_ONCE = 1000
 
@@ -21,7 +22,12 @@ def signature(leaf: Leaf) -> Floats:
     """The pattern of light and dark inside the leaf, as a square of length 1."""
     tissue = leaf.shared(tissue_of)
     inside = cv2.erode(tissue.masks[2].view(np.uint8), SQUARE, iterations=2)
-    pattern = cv2.resize(tissue.bands[2][LIGHT] * inside, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    # Placed by the leaf's moments, since the box that it was cut out by moves a little as the photo is turned.
+    points = np.argwhere(tissue.masks[2])[:, ::-1]
+    step = 2 * _REACH * (points.std(axis=0) + 0.5) / _SIDE
+    to_leaf = np.column_stack([np.diag(step), points.mean(axis=0) - step * (_SIDE - 1) / 2])
+    pattern = cv2.GaussianBlur(tissue.bands[2][LIGHT] * inside, (0, 0), step[0] / 2.5, sigmaY=step[1] / 2.5)
+    pattern = cv2.warpAffine(pattern, to_leaf, (_SIDE, _SIDE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
     pattern = np.sign(pattern) * np.sqrt(np.abs(pattern))  # or a midrib alone would make two leaves alike
     return pattern / max(np.linalg.norm(pattern), np.float32(1e-9))
 

@@ -130,7 +130,8 @@ def require_enough(examples: Sequence[Example], classes: Sequence[str], groups: 
 def _measure(bgr: Image, extractor: Extractor, gauge: Gauge, copies: int, seed: int) -> _Photo:
     survey = gauge.measure(bgr, most=1)
     leaf, rows = survey.subject, [extractor.measure(survey.subject)]
-    if copies and not leaf.apart and (foliage := survey.foliage()):  # it is asked for a second opinion
+    foliage = None if leaf.apart else survey.foliage()
+    if copies and foliage:  # it is asked for a second opinion
         rows.append(extractor.measure(foliage))
     for copy in augment(bgr, leaf, copies, seed):
         try:
@@ -140,4 +141,5 @@ def _measure(bgr: Image, extractor: Extractor, gauge: Gauge, copies: int, seed: 
     side = min(bgr.shape[:2]) // _CORNER_SHARE
     ends = slice(side), slice(-side, None)
     corners = [bgr[down, across][::2, ::2].mean(axis=(0, 1)) for down in ends for across in ends]
-    return _Photo(rows, signature(leaf), np.ravel(corners), measure_severity(leaf)[0], scenery_of(leaf))
+    # On the plant, a turned copy may have another first leaf.
+    return _Photo(rows, signature(foliage or leaf), np.ravel(corners), measure_severity(leaf)[0], scenery_of(leaf))
