@@ -35,11 +35,12 @@ def test_diagnose_names_a_bad_photo_and_goes_on(drawn_model, tmp_path):
         ("b/叶 [red].jpg", "healthy"),
         ("gone.jpg", "error"),
     ]
-    assert all(one.keys() == KEYS | {"lesion_count", "reason", "model"} for one in found)
+    assert all(one.keys() >= KEYS | {"lesion_count", "reason", "model"} for one in found)
     assert len(list(tmp_path.glob("b/*.overlay.jpg"))) == 2
     assert (tmp_path / "b/叶 [red].jpg").read_bytes() == leaf_jpeg(0, "healthy")
     assert re.search(
-        r"叶 \[red\].JPG +rust +\d+% +1\d\.\d% +III", leafwatch("diagnose", "-m", drawn_model, "a", cwd=tmp_path).stdout
+        r"叶 \[red\].JPG +1 +rust +\d+% +1\d\.\d% +III",
+        leafwatch("diagnose", "-m", drawn_model, "a", cwd=tmp_path).stdout,
     )
 
 

@@ -3,8 +3,6 @@ import numpy as np
 import pytest
 
 from leafwatch.features import gabor_energy
-from leafwatch.gauge.finding import find_leaf
-from leafwatch.imaging.logcolour import log_colour
 
 
 def dense_magnitudes(plane):
@@ -30,7 +28,7 @@ def test_real_photos_are_within_the_stated_bounds_of_dense_convolution(real_phot
         blue, green, red = cv2.split(bgr.astype(np.float32))
         for plane in (blue, 2 * green - red - blue):
             dense = dense_magnitudes(plane)
-            for mask in (None, find_leaf(bgr, log_colour(bgr))[0]):
+            for mask in (None, green > blue + 10):
                 expected = dense.mean(axis=(2, 3)) if mask is None else dense[:, :, mask].mean(axis=2)
                 found = gabor_energy(plane, mask)
                 np.testing.assert_allclose(found, expected, rtol=0.02)

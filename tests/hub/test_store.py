@@ -19,7 +19,7 @@ from leafwatch.hub.store.backup import back_up, restore
 from leafwatch.hub.store.database import Database, ObservationKey
 from leafwatch.hub.store.tables import metadata
 from leafwatch.hub.verdicts import Queue
-from leafwatch.protocol.observation import Pictures
+from leafwatch.protocol.observation import Observation, Pictures
 from leafwatch.protocol.status import Health, StationStatus
 from leafwatch.protocol.transport import Received
 from tests.support.hubs import deliver, observation
@@ -93,7 +93,7 @@ def test_a_station_that_never_gets_the_time_is_dated_by_its_status(store):
 
 def test_bad_messages_are_counted_and_dropped(store):
     good = observation(1).encode()
-    bad = [b"", b"{", b"\xff", good + b" " * 70_000, observation(2, station="south-1").encode()]
+    bad = [b"", b"{", b"\xff", good + b" " * Observation.max_bytes, observation(2, station="south-1").encode()]
     bad += [
         observation(3, source="a\0b").encode(),
         observation(4, "x" * 500).encode(),

@@ -174,9 +174,9 @@ def test_systemd_hears_ready_without_a_broker_and_the_watchdog_only_while_the_lo
         station.environment |= {"NOTIFY_SOCKET": f"@leafwatch-test-{os.getpid()}", "WATCHDOG_USEC": "400000"}
         stuck = station.folder / "stuck"
         station.start(
-            "import time; from leafwatch.inference import Model; real = Model.name\n"
+            "import time; from leafwatch.station import loop; real = loop.examine\n"
             f"hang = lambda: (open({str(stuck)!r}, 'w'), time.sleep(999))\n"
-            "Model.name = lambda model, bgr, *leaf: hang() if len(bgr) > 400 else real(model, bgr, *leaf)"
+            "loop.examine = lambda bgr, *more: hang() if len(bgr) > 400 else real(bgr, *more)"
         )
         assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"WATCHDOG=1"]
         station.show()
