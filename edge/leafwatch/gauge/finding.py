@@ -14,11 +14,12 @@ from leafwatch.gauge.choosing import choose
 from leafwatch.gauge.filters import CHANCES, logit_bytes
 from leafwatch.gauge.merging import Segmentation
 from leafwatch.gauge.rejoining import rejoin
-from leafwatch.gauge.view import VIEW_AREA, View, view_size
+from leafwatch.gauge.view import GRAIN, VIEW_AREA, View, view_size
 from leafwatch.imaging.regions import SQUARE, largest_region
 
 LEAST_SCORE = 0.2
 
+_SURE = 0.6  # a score
 _LEAST_PIXELS = 150  # of the photo
 _FOLIAGE, _LEAST_FOLIAGE, _MOST_TOUCHED = 100, 0.02, 0.15  # a chance of leaf, as a byte; of the view; of an outline
 _WANTED_AREA, _WANTED_WIDTH = 700, 10  # of a typical leaf, in a view
@@ -34,6 +35,8 @@ class Region:
     zoom: Array  # photo pixels to one of the view's
     score: float  # the overlap (IoU) with a whole leaf that it is expected to have
     apart: bool  # no other foliage touches it
+    sharpness: float = 0  # its mean grain in the view
+    light: float = 0  # and its mean green
     known: bool = False  # the last photo of a series had a leaf here
 
     @property
@@ -67,7 +70,8 @@ class LeafFinder(Part):
             again = self.look(bgr[start[1] : end[1], start[0] : end[0]], area, least)[0]
             regions = [replace(region, corner=region.corner + start) for region in again]
         regions = [region for region in regions if region.score >= least and region.area >= _LEAST_PIXELS]
-        return Found(sorted(regions, key=lambda region: -_prominence(region, bgr.shape)), foliage)
+        regions.sort(key=lambda region: -_prominence(region, bgr.shape))
+        return Found([region for region in regions if not _is_background(region, regions[0])], foliage)
 
     def foliage(self, bgr: Image) -> Array:
         """A small view of the chance of leaf, from 0 to 255."""
@@ -80,7 +84,12 @@ class LeafFinder(Part):
         owners, scores = choose(segmentation.candidates(self.pairs), self.regions, self.rivals, least)
         numbers, zoom = owners[segmentation.labels], np.divide(bgr.shape[1::-1], view.bgr.shape[1::-1])
         whole = rejoin(numbers, list(map(float, scores)), segmentation.leaf)
-        regions = [_region(numbers == number, segmentation.leaf, zoom, score) for number, score in whole.items()]
+        regions = []
+        for number, score in whole.items():
+            mask = numbers == number
+            sharpness, light = (cv2.mean(one, mask.view(np.uint8)) for one in (view.planes.stack[GRAIN], view.bgr))
+            region = _region(mask, segmentation.leaf, zoom, score)
+            regions.append(replace(region, sharpness=sharpness[0], light=light[1]))
         return regions, segmentation.leaf
 
 
@@ -103,6 +112,12 @@ def _closer_look(regions: list[Region], foliage: Array, zoom: Array) -> tuple[Ar
     start, end = np.maximum(np.min(corners, axis=0) - margin, 0), np.minimum(np.max(corners, axis=0) + margin, size)
     area = min(magnified * ((end - start) / zoom).prod(), _LARGEST_VIEW)
     return start.astype(int), np.rint(end).astype(int), area
+
+
+def _is_background(region: Region, first: Region) -> bool:
+    """A doubtful scrap that is blurred or in shade shows no lesion, and would only dilute the share of sick leaves."""
+    lesser = region.sharpness < 0.75 * first.sharpness or region.light < 0.55 * first.light
+    return region.score < _SURE and not region.apart and (lesser or region.area < 0.1 * first.area)
 
 
 def _prominence(region: Region, shape: tuple[int, ...]) -> float:

@@ -83,7 +83,7 @@ class Gauge:
             return None  # from close by, it is no leaf
         leaf = Leaf(crop.bgr, mask, crop.to_photo, lesions, apart=region.apart)
         share, pixels = np.count_nonzero(lesions) / np.count_nonzero(mask), bgr[..., 0].size
-        dead = _LISTED if region.apart and region.area > _FILLS_PHOTO * pixels else _DEAD
+        dead = LEAST_SCORE if region.area > _FILLS_PHOTO * pixels else _DEAD  # the subject may be very sick
         least = np.interp(share, (0.1, 0.7), (LEAST_SCORE, dead))
         if not region.known and (region.score < least or _is_fruit(leaf, pixels)):
             return None
