@@ -7,7 +7,7 @@ import pytest
 
 from leafwatch.protocol.broker import BrokerSettings
 from leafwatch.protocol.client import Client
-from leafwatch.protocol.transport import BrokerError, Connected, Disconnected, Limits
+from leafwatch.protocol.transport import BrokerError, Connected, Disconnected
 from tests.support.broker import program, wait_until
 from tests.support.strict_broker import StrictBroker, packet
 
@@ -96,22 +96,3 @@ def test_a_prefix_that_the_broker_refuses_is_reported_until_its_rules_are_mended
     memory_farm.broker.refuses = lambda topic: False
     memory_farm.run(70)
     assert "broker" not in station.retained("status")["health"]["problem_codes"]
-
-
-def test_a_hub_says_when_the_broker_will_not_let_it_hear_the_stations(memory_farm):
-    memory_farm.broker.limits = Limits(wildcards=False)
-    memory_farm.start_hub()
-    memory_farm.run(2)
-    assert "it allows no wildcards" in memory_farm.hub.link.trouble
-
-
-def test_a_lost_connection_is_noted_and_silences_nothing(memory_farm):
-    memory_farm.start_hub()
-    station = memory_farm.add_station().start()
-    memory_farm.run(2)
-    for transport in list(memory_farm.broker.transports):
-        transport.drop("the link broke")
-    station.record()
-    memory_farm.run(15)
-    assert memory_farm.stored() == ["1.jpg"]
-    assert "the link broke" in station.retained("status")["health"]["faults"][0]["detail"]

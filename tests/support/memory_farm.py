@@ -7,11 +7,7 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 
 import pytest
-from sqlalchemy import select
 
-from leafwatch.hub.service import Hub
-from leafwatch.hub.store.database import Database
-from leafwatch.hub.store.tables import observations
 from leafwatch.simulation.broker import MemoryBroker
 from leafwatch.simulation.clock import SimulatedClock
 from leafwatch.station.cameras.feed import CameraHealth, Capture, Feed
@@ -96,6 +92,10 @@ class MemoryFarm:
         return self.stations[-1]
 
     def start_hub(self, url=None):
+        # Imported here, since the tests with a station's libraries have no hub.
+        from leafwatch.hub.service import Hub
+        from leafwatch.hub.store.database import Database
+
         database = self._hub_parts.enter_context(closing(Database(self.hub_state, url).open()))
         self.hub = Hub(database, self.clock, self.broker.connect)
         self._hub_parts.enter_context(self.hub.link.transport)
@@ -127,6 +127,10 @@ class MemoryFarm:
         pytest.fail("it did not come about")
 
     def stored(self, column="source"):
+        from sqlalchemy import select
+
+        from leafwatch.hub.store.tables import observations
+
         with self.hub.database.read() as connection:
             return list(connection.scalars(select(observations.c[column])))
 
