@@ -33,7 +33,7 @@ class Region:
     mask: Mask  # within its box in a view
     corner: Array  # of that box in the photo; x and y, as all pairs here
     zoom: Array  # photo pixels to one of the view's
-    score: float  # the overlap (IoU) with a whole leaf that it is expected to have
+    score: float  # the overlap (IoU) with a whole leaf that it is expected to have; for foliage, its chance of leaf
     apart: bool  # no other foliage touches it
     sharpness: float = 0  # its mean grain in the view
     light: float = 0  # and its mean green
@@ -133,11 +133,9 @@ def find_foliage(bgr: Image, chances: Array) -> Region | None:
     core = largest_region((breadth > 0.55 * breadth.max()).view(np.uint8))
     near = cv2.dilate(core.view(np.uint8), SQUARE, iterations=8) & (cv2.blur(chances, (3, 3)) > _FOLIAGE)
     mask = largest_region(cv2.morphologyEx(near, cv2.MORPH_OPEN, SQUARE))
-    return (
-        _region(mask, chances, np.divide(bgr.shape[1::-1], mask.shape[::-1]), 0)
-        if mask.mean() > _LEAST_FOLIAGE
-        else None
-    )
+    if mask.mean() <= _LEAST_FOLIAGE:
+        return None
+    return _region(mask, chances, np.divide(bgr.shape[1::-1], mask.shape[::-1]), float(chances[mask].mean()) / 255)
 
 
 def _region(whole: Mask, chances: Array, zoom: Array, score: float) -> Region:

@@ -33,6 +33,7 @@ _LEAST_KEPT = 0.5  # of the rough outline, by the exact one
 _LEAST_PIXELS = 1000  # of the photo
 _MOST_UNSURE = 0.25
 _ROUND, _FRUIT = 0.84, 0.03  # of the enclosing circle; of the photo
+_SURE_FOLIAGE = 0.8
 _MOST_CLIPPED = 0.3
 _FILLS_PHOTO = 0.2
 
@@ -99,7 +100,8 @@ class Gauge:
             return None
         crop = crop_region(bgr, region)
         mask, lesions = cv2.resize(crop.cover, crop.bgr.shape[1::-1]) > 127, self.lesions.segment(crop)[1]
-        return Leaf(crop.bgr, mask, crop.to_photo, lesions & mask, photo=bgr, doubt="no single leaf can be outlined")
+        doubt, leaflike = "no single leaf can be outlined", region.score > _SURE_FOLIAGE
+        return Leaf(crop.bgr, mask, crop.to_photo, lesions & mask, photo=bgr, leaflike=leaflike, doubt=doubt)
 
 
 def _is_fruit(leaf: Leaf, pixels: int) -> bool:

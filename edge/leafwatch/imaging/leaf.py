@@ -27,6 +27,7 @@ class Leaf:
     lesions: Mask | None = None  # within `mask`; None where they were not looked for
     photo: Image | None = None  # the whole of it, if it is a photo of this leaf
     apart: bool = False  # no other foliage touches it, as on a card or a tray
+    leaflike: bool = True  # false for a stretch of green that may as well be a lawn or a wood
     doubt: str | None = None  # why the lesions' share of the mask would mislead
     _derived: dict[Callable[..., Any], Any] = field(default_factory=dict, repr=False)
 

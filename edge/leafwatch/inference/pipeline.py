@@ -14,6 +14,7 @@ from leafwatch.gauge.measuring import built_in_gauge, measure_severity
 from leafwatch.gauge.series import Series
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.photos import WORKING_SIDE, photo_size, read_photo
+from leafwatch.inference.guards import Leaflike
 from leafwatch.inference.verdicts import Naming, judge_leaf, judge_photo, with_second_opinion
 
 if TYPE_CHECKING:
@@ -84,6 +85,8 @@ def _judge(leaf: Leaf, model: "Model | None") -> Diagnosis:
         naming = model.name(leaf, percent) if model else Naming()
     except UnusablePhoto as fault:  # a published method's own mask found nothing
         naming = Naming(doubt=str(fault))
+    if naming.doubt is None and not leaf.leaflike:
+        naming = naming._replace(doubt=Leaflike.reason)
     leaf.forget()
     return judge_leaf(naming, percent, count, leaf.doubt)
 
