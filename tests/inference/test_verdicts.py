@@ -17,6 +17,12 @@ def test_with_no_model_the_lesions_decide(percent, symptomatic):
     assert (found.status, found.label, found.diseased, found.symptomatic) == ("unknown", None, None, symptomatic)
 
 
+def test_a_speck_on_a_leaf_that_the_model_doubts_is_no_all_clear():
+    doubted = HEALTHY._replace(doubt="unlike the training photos")
+    assert judge_leaf(doubted, 0.03, 1, None).symptomatic is None
+    assert judge_leaf(doubted, 0.0, 0, None).symptomatic is False
+
+
 def test_a_diseased_leaf_with_no_lesion_found_gets_no_small_number():
     found = leaf(RUST, 0.0)
     assert (found.label, found.severity_percent, found.severity_level) == ("rust", None, None)

@@ -33,7 +33,8 @@ def judge_leaf(naming: Naming, percent: float | None, count: int | None, doubt: 
     elif percent == 0 and naming.diseased:
         percent, count, doubt = None, None, "it looks diseased, but no lesion was found"
     symptomatic = naming.diseased if named else None
-    if not named and percent is not None and (percent >= _MARKED or (percent < _CLEAN and not naming.diseased)):
+    suspected = naming.diseased or (naming.best and count)  # a speck and a model's doubt may be early disease
+    if not named and percent is not None and (percent >= _MARKED or (percent < _CLEAN and not suspected)):
         symptomatic = percent >= _MARKED
     label = naming.best if named else None
     return Diagnosis(
