@@ -61,15 +61,15 @@ class LeafFinder(Part):
     regions: ObliviousTrees  # a region's overlap with a leaf that is worth listing, and with any leaf
     rivals: ObliviousTrees  # the same, knowing how the regions that overlap it scored
 
-    def find(self, bgr: Image, least: float = LEAST_SCORE) -> Found:
+    def find(self, bgr: Image) -> Found:
         """Where the leaves turn out to be small, it looks again, closer."""
-        regions, foliage = self.look(bgr, VIEW_AREA, least)
+        regions, foliage = self.look(bgr, VIEW_AREA)
         zoom = np.divide(bgr.shape[1::-1], foliage.shape[::-1])
         if closer := _closer_look(regions, foliage, zoom):
             start, end, area = closer
-            again = self.look(bgr[start[1] : end[1], start[0] : end[0]], area, least)[0]
+            again = self.look(bgr[start[1] : end[1], start[0] : end[0]], area)[0]
             regions = [replace(region, corner=region.corner + start) for region in again]
-        regions = [region for region in regions if region.score >= least and region.area >= _LEAST_PIXELS]
+        regions = [region for region in regions if region.area >= _LEAST_PIXELS]
         regions.sort(key=lambda region: -_prominence(region, bgr.shape))
         return Found([region for region in regions if not _is_background(region, regions[0])], foliage)
 
@@ -77,11 +77,11 @@ class LeafFinder(Part):
         """A small view of the chance of leaf, from 0 to 255."""
         return cv2.LUT(logit_bytes(View(bgr, view_size(bgr.shape)).judge(self.pixels)[0]), CHANCES)
 
-    def look(self, bgr: Image, area: float = VIEW_AREA, least: float = LEAST_SCORE) -> tuple[list[Region], Array]:
+    def look(self, bgr: Image, area: float) -> tuple[list[Region], Array]:
         """The leaves in one view of the photo, and each of its pixels' chance of leaf, as a byte."""
         view = View(bgr, view_size(bgr.shape, area))
         segmentation = Segmentation(view, view.judge(self.pixels))
-        owners, scores = choose(segmentation.candidates(self.pairs), self.regions, self.rivals, least)
+        owners, scores = choose(segmentation.candidates(self.pairs), self.regions, self.rivals, LEAST_SCORE)
         numbers, zoom = owners[segmentation.labels], np.divide(bgr.shape[1::-1], view.bgr.shape[1::-1])
         whole = rejoin(numbers, list(map(float, scores)), segmentation.leaf)
         regions = []

@@ -1,7 +1,5 @@
 """Small tools for masks and the pixels in them."""
 
-from collections.abc import Callable
-
 import cv2
 import numpy as np
 
@@ -19,20 +17,6 @@ def largest_region(pixels: Array) -> Mask:
     if contours:
         cv2.drawContours(filled, [max(contours, key=cv2.contourArea)], -1, (1,), cv2.FILLED)
     return filled.view(np.bool_)
-
-
-def large_regions(pixels: Array, belongs: Callable[[Mask], bool] | None = None) -> Mask:
-    """The largest part of a uint8 mask, and any others near its size that belong with it, with their holes filled."""
-    contours, _ = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    ranked = sorted(contours, key=cv2.contourArea, reverse=True)
-    filled = np.zeros(pixels.shape, np.bool_)
-    for rank, contour in enumerate(ranked):
-        if cv2.contourArea(contour) < _LEAST_SHARE * cv2.contourArea(ranked[0]):
-            break
-        region = cv2.drawContours(np.zeros_like(pixels), [contour], -1, (1,), cv2.FILLED).view(np.bool_)
-        if not rank or not belongs or belongs(region):
-            filled |= region
-    return filled
 
 
 def edge_share(mask: Mask) -> float:
