@@ -8,15 +8,25 @@ from textures import Random, blur, log_uniform, mix, shaded
 
 
 class Canvas:
-    def __init__(self, random: Random, ground: np.ndarray, leaves: np.ndarray | None = None) -> None:
+    def __init__(self, random: Random, ground: np.ndarray) -> None:
         self.random, self.bgr = random, ground.astype(np.float32)
         self.shape = ground.shape[:2]
         self.side = float(np.sqrt(np.prod(self.shape)))
-        self.leaves = np.zeros(self.shape, np.uint8) if leaves is None else leaves
+        self.leaves = np.zeros(self.shape, np.uint8)
         self.lesions = np.zeros(self.shape, np.uint8)
         self.shadow = random.choice([0, random.uniform(0.1, 0.45), random.uniform(0.4, 0.97)], p=(0.25, 0.5, 0.25))
         self._sun, self._softness = random.normal(0, 0.035, 2), log_uniform(random, 0.002, 0.04)
         self._areas = np.full(256, np.inf)
+
+    @classmethod
+    def over(cls, random: Random, photo: Picture, shape: tuple[int, int]) -> "Canvas":
+        canvas = cls(random, cv2.resize(photo.bgr, shape[::-1], interpolation=cv2.INTER_AREA))
+        canvas.leaves, canvas.lesions = (
+            cv2.resize(plane, shape[::-1], interpolation=cv2.INTER_NEAREST) for plane in (photo.leaves, photo.lesions)
+        )
+        numbers = np.arange(1, max(numbers_in(canvas.leaves), default=0) + 1)
+        canvas._areas[numbers] = (np.bincount(canvas.leaves.ravel(), minlength=256) + 1)[numbers] / photo.worth[numbers]
+        return canvas
 
     def anywhere(self, margin: float = 0) -> np.ndarray:
         return self.random.uniform(margin, 1 - margin, 2) * self.shape[::-1]
@@ -55,6 +65,11 @@ class Canvas:
         self.bgr = blur(self.bgr, sigma) * np.float32(light)
         self.leaves[self.leaves > 0] = UNKNOWN
         self._areas[:] = np.inf
+
+    def exposed(self) -> "Canvas":
+        """As a camera would set it."""
+        self.bgr *= np.float32(min(self.random.uniform(140, 240) / np.quantile(self.bgr[::4, ::4, 1] + 1, 0.97), 3))
+        return self
 
     def blank(self) -> np.ndarray:
         return np.zeros(self.shape, np.uint8)

@@ -1,4 +1,4 @@
-"""What else turns up in a photo of leaves: grounds, and things that lie or reach into it."""
+"""What else turns up in a photo of leaves: things that lie or reach into it, and scenery."""
 
 import string
 from collections.abc import Callable
@@ -6,33 +6,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 from canvas import Canvas
+from grounds import card, rough_ground
 from textures import Random, any_colour, blur, hsv, log_uniform, mix, noise, shaded
-
-
-def card(random: Random, shape: tuple[int, int]) -> np.ndarray:
-    white, grey = ((0, 360), (0, 0.08), (0.7, 1.15)), ((0, 360), (0, 0.18), (0.3, 0.8))
-    black, blue = ((0, 360), (0, 0.3), (0.02, 0.2)), ((190, 260), (0.2, 1), (0.4, 1))
-    brown, red = ((20, 45), (0.15, 0.55), (0.4, 0.9)), ((280, 375), (0.15, 0.9), (0.4, 1))
-    kind = (white, grey, black, blue, brown, red)[random.choice(6, p=(0.42, 0.17, 0.1, 0.17, 0.08, 0.06))]
-    light = 1 + random.uniform(0, 0.08) * noise(random, shape, max(shape) * random.uniform(0.3, 1))
-    light += random.choice([0, 0.01, 0.05]) * noise(random, shape, log_uniform(random, 1, 10), 2)
-    drift = shaded(random.normal(0, 3, 3), noise(random, shape, max(shape) / 3, 2))
-    return shaded(hsv(random, *kind), light) + drift
-
-
-def rough_ground(random: Random, shape: tuple[int, int]) -> np.ndarray:
-    """Soil, wood, stone, cloth or mesh."""
-    stretch = random.choice([1, 1, random.uniform(4, 30)])
-    grain = noise(random, (shape[0], max(int(shape[1] / stretch), 4)), log_uniform(random, 3, 50), 5, 0.8)
-    grain = cv2.resize(grain, shape[::-1])
-    if random.random() < 0.2:
-        period = random.uniform(3, 30)
-        grain = 0.3 * grain + np.add.outer(
-            *(np.sin(np.arange(side) * 6.3 / period) ** 8 for side in shape)
-        ) * random.choice([-2, 2])
-    one, other = (hsv(random, (5, 45), (0, 0.65), (0.12, 0.8)) for _ in range(2))
-    colours = mix(shaded(one, np.ones(shape)), other, 0.25 + 0.2 * noise(random, shape, 40, 3))
-    return shaded(colours, np.exp(random.uniform(0.04, 0.35) * grain))
 
 
 def _points(random: Random, centre: np.ndarray, angle: float) -> Callable:
@@ -98,19 +73,21 @@ def chart(canvas: Canvas) -> None:
 def round_things(canvas: Canvas) -> None:
     """Coins, fruit, pots and lids."""
     random, mask = canvas.random, canvas.blank()
-    radius = canvas.side * log_uniform(random, 0.015, 0.14)
+    radius = canvas.side * log_uniform(random, 0.015, 0.2)
     for _ in range(random.choice([1, 1, 1 + int(0.3 * canvas.side / radius)])):
         axes = np.rint(radius * random.uniform(0.92, 1.08, 2)).astype(int).tolist()
         cv2.ellipse(mask, canvas.anywhere().astype(int).tolist(), axes, 0, 0, 360, 255, -1, cv2.LINE_AA)
     dome = (cv2.distanceTransform(mask, cv2.DIST_L2, 3) / radius + 0.05) ** random.uniform(0, 0.3)
-    colour = hsv(random, (-10, 95), (0.3, 0.9), (0.3, 0.9)) if random.random() < 0.7 else any_colour(random)
+    colour = hsv(random, (-10, 95), (0.3, 0.9), (0.3, 0.9)) if random.random() < 0.6 else any_colour(random)
+    dome *= 1 + random.choice([0, 0, 0.15]) * noise(random, canvas.shape, 3)
     canvas.paint(mask, shaded(colour, dome), raised=True)
 
 
 def pot(canvas: Canvas, centre: np.ndarray, radius: float) -> None:
     """The soil or the plug that a seedling stands in."""
     mask = cv2.circle(canvas.blank(), centre.astype(int).tolist(), int(radius), 255, -1, cv2.LINE_AA)
-    canvas.paint(mask, rough_ground(canvas.random, canvas.shape) * log_uniform(canvas.random, 0.15, 1.2))
+    soil = blur(rough_ground(canvas.random, canvas.shape), canvas.random.choice([0, 3]))
+    canvas.paint(mask, soil * log_uniform(canvas.random, 0.2, 1.3), raised=True)
 
 
 def _rod(canvas: Canvas, points: np.ndarray, width: float, colour: np.ndarray, rough: float) -> None:

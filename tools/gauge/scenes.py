@@ -5,16 +5,19 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import cv2
+import grounds
 import numpy as np
 import props
 from canvas import Canvas
-from cutouts import Cutout, cut_out, glare, infect, kill, vary
+from cutouts import Cutout, cut_out, kill, vary
+from damage import infect
 from photos import CARD, FIELD, UNKNOWN, Picture, numbers_in
+from surfaces import glare
 from textures import Random, blur, hsv, log_uniform, mix, noise, shaded
 
 from leafwatch.core.workers import map_in_threads
 
-_VARIANTS = 3500
+_VARIANTS = 4000
 _THUMBNAIL = 28
 
 
@@ -22,7 +25,9 @@ class Studio:
     def __init__(self, photos: list[Picture], variants: int = _VARIANTS) -> None:
         self.photos, by_source = defaultdict(list), defaultdict(list)
         for photo, cutouts in zip(photos, map_in_threads(lambda one: list(cut_out(one)), photos), strict=True):
-            self.photos[photo.source].append(photo)
+            self.photos[photo.source] += [photo] * (
+                3 if photo.healthy and photo.source == "citrus" else 1
+            )  # they are few
             for cutout in cutouts:
                 by_source[cutout.source] += [cutout] * (3 if cutout.healthy else 1)
         pools = [pool for pool in by_source.values() if pool]
@@ -36,6 +41,8 @@ class Studio:
         self._thumbnails = np.array(
             [cv2.resize(bgr, (_THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA) for bgr in foliage]
         )
+        self._patches = [patch for photo in self.photos["bean"] for patch in grounds.bare_patches(photo)]
+        self._picked = [leaf for leaf in self.cutouts if not leaf.outdoors]
         self._greens = np.log([leaf.green for leaf in self.cutouts])
         self._shapes = np.array([leaf.shape for leaf in self.cutouts])
         self._damaged = np.array([leaf.damaged for leaf in self.cutouts])
@@ -71,7 +78,8 @@ class Studio:
 
     def single(self, random: Random, shape: tuple[int, int]) -> Canvas:
         """One leaf on a card, from afar or so close that the frame cuts it."""
-        canvas, leaf = self._table(random, shape), _pick(random, self.cutouts)
+        canvas, leaf = self._table(random, shape), _pick(random, self._picked)
+        leaf = kill(leaf, random) if random.random() < 0.05 else leaf
         angle = random.uniform(0, np.pi) if shape[1] < 1.5 * shape[0] else random.normal(0, 0.12 * shape[0] / shape[1])
         spans = np.abs([[np.cos(angle), np.sin(angle)], [np.sin(angle), np.cos(angle)]]) @ (
             1,
@@ -81,6 +89,9 @@ class Studio:
             [random.uniform(0.3, 0.75), random.uniform(0.75, 1.1), log_uniform(random, 1.1, 3)], p=(0.4, 0.45, 0.15)
         )
         canvas.lay(leaf, canvas.anywhere(0.42), zoom * min(shape[::-1] / spans), angle)
+        if random.random() < 0.05:  # another lies across it
+            length = canvas.side * random.uniform(0.35, 0.8)
+            canvas.lay(_pick(random, self._picked), canvas.anywhere(0.3), length, random.uniform(0, 7))
         return self._reach_in(canvas)
 
     def tray(self, random: Random, shape: tuple[int, int]) -> Canvas:
@@ -95,7 +106,7 @@ class Studio:
         spacing = 1 if np.isnan(angle) else max(np.divide(*another()[0].mask.shape), 0.25)
         rows = int(np.clip(shape[0] * fill / (length * spacing), 1, 12))
         for cell in np.ndindex(columns, rows):
-            leaf, gains = (_pick(random, self.cutouts), 1) if mixed else another()
+            leaf, gains = (_pick(random, self._picked), 1) if mixed else another()
             if random.random() < dead:
                 leaf, gains = kill(leaf, random), 1
             at = (np.add(cell, 0.5) + random.normal(0, 0.05, 2)) / (columns, rows) * shape[::-1]
@@ -112,15 +123,18 @@ class Studio:
 
     def rosettes(self, random: Random, shape: tuple[int, int]) -> Canvas:
         """Small plants from above, or leaves of three leaflets."""
-        compound = random.random() < 0.4
+        compound = random.random() < 0.3
         another = self.species(random, "own" if compound else random.choice(["stalked", "stalked", "oval"]))
-        canvas, light = self._table(random, shape), random.choice([1, random.uniform(0.25, 0.8)])
+        canvas, light = (
+            self._table(random, shape),
+            random.choice([1, random.uniform(0.25, 0.8), random.uniform(0.25, 0.6)]),
+        )
         for plant in range(random.choice([1, 1, 2, 4])):
             centre, angle = canvas.anywhere(0.1 if plant else 0.35), random.uniform(0, 7)
-            longest, count = canvas.side * log_uniform(random, 0.1, 0.5), 3 if compound else random.integers(2, 10)
+            longest, count = canvas.side * log_uniform(random, 0.1, 0.5), 3 if compound else random.integers(2, 8)
             shrinking = np.linspace(1, 1 if compound else random.uniform(0.25, 0.7), count)
-            if not compound and random.random() < 0.6:
-                props.pot(canvas, centre, longest * log_uniform(random, 0.2, 1))
+            if not compound and random.random() < 0.8:
+                props.pot(canvas, centre + random.normal(0, 0.08 * longest, 2), longest * log_uniform(random, 0.25, 1))
             leaf, gains = another()
             for length in longest * shrinking * random.uniform(0.8, 1.1, count):
                 angle += random.normal(1.6 if compound else 2.4, 0.25)
@@ -131,10 +145,7 @@ class Studio:
         return canvas
 
     def canopy(self, random: Random, shape: tuple[int, int]) -> Canvas:
-        canvas, another = (
-            Canvas(random, props.rough_ground(random, shape) * random.uniform(0.1, 1)),
-            self.species(random),
-        )
+        canvas, another = Canvas(random, self._earth(random, shape) * random.uniform(0.1, 1)), self.species(random)
         canvas.shadow = max(canvas.shadow, 0.15)
         length = canvas.side * log_uniform(random, 0.25, 0.8)
         for depth, count in enumerate(
@@ -152,29 +163,53 @@ class Studio:
             canvas.lay(
                 leaf, canvas.anywhere(0.25), length * random.uniform(0.9, 1.4), random.uniform(0, 7), 1.1 * gains
             )
-        canvas.bgr *= np.float32(min(random.uniform(130, 220) / np.quantile(canvas.bgr[::4, ::4, 1], 0.97), 3))
-        return self._reach_in(canvas)
+        return self._reach_in(canvas.exposed())
+
+    def cereal(self, random: Random, shape: tuple[int, int]) -> Canvas:
+        """Long blades over the soil. Most run out of the frame."""
+        canvas, another = Canvas(random, self._earth(random, shape)), self.species(random, "grass")
+        length, lean = canvas.side * log_uniform(random, 0.9, 2.6), random.choice([0, random.uniform(0, 7)])
+        for depth, count in enumerate((random.choice([0, 4, 12]), random.integers(1, 5))):
+            for _ in range(count):
+                (leaf, gains), at = another(), canvas.anywhere(0.25 * depth)
+                canvas.lay(leaf, at, length * random.uniform(0.5 + 0.3 * depth, 1.1), random.normal(lean, 0.5), gains)
+            if not depth:
+                canvas.recede(random.uniform(0.7, 4), random.uniform(0.7, 1))
+        return self._reach_in(canvas.exposed())
 
     def held_up(self, random: Random, shape: tuple[int, int]) -> Canvas:
-        """A leaf in front of a real field."""
-        field = _flip(_pick(random, self.photos[random.choice(FIELD)]), random)
-        leaves = cv2.resize(field.leaves, shape[::-1], interpolation=cv2.INTER_NEAREST)
-        canvas = Canvas(random, cv2.resize(field.bgr, shape[::-1], interpolation=cv2.INTER_AREA), leaves)
-        canvas.recede(random.choice([0, random.uniform(0.5, 3)]), random.uniform(0.8, 1))
-        for _ in range(random.choice([1, 1, 2])):
-            length = canvas.side * random.uniform(0.4, 0.95)
-            canvas.lay(_pick(random, self.cutouts), canvas.anywhere(0.3), length, random.uniform(0, 7))
+        """A leaf in front of a real field, or on one of its leaves."""
+        canvas = Canvas.over(random, _flip(_pick(random, self.photos[random.choice(FIELD)]), random), shape)
+        if random.random() < 0.35:
+            canvas.recede(random.uniform(1, 3), random.uniform(0.8, 1))
+        for _ in range(random.choice([1, 1, 1, 2])):
+            length = canvas.side * random.uniform(0.4, 1)
+            canvas.lay(_pick(random, self.cutouts), canvas.anywhere(0.33), length, random.uniform(0, 7))
         return self._reach_in(canvas)
 
+    def portrait(self, random: Random, shape: tuple[int, int]) -> Canvas:
+        """One leaf of a plant fills the frame, with the soil and a few of its fellows behind it."""
+        canvas = Canvas(random, self._earth(random, shape))
+        another, length = self.species(random, random.choice(["lobed", "lobed", "own", "oval"])), min(shape)
+        for _ in range(random.integers(6)):
+            leaf, gains = another()
+            canvas.lay(leaf, canvas.anywhere(-0.1), length * random.uniform(0.4, 1), random.uniform(0, 7), gains)
+        if random.random() < 0.6:
+            canvas.recede(random.uniform(1, 5), random.uniform(0.6, 1))
+        props.twig(canvas)
+        leaf, gains = another()
+        canvas.lay(leaf, canvas.anywhere(0.44), length * random.uniform(0.75, 1.15), random.uniform(0, 7), gains)
+        return canvas.exposed()
+
     def clutter(self, random: Random, shape: tuple[int, int]) -> Canvas:
-        canvas = self._table(random, shape)
+        canvas = self._table(random, shape) if random.random() < 0.6 else Canvas(random, self._earth(random, shape))
         for _ in range(random.integers(4)):
             _pick(random, props.BENEATH)(canvas)
         return self._reach_in(canvas)
 
     def scenery(self, random: Random, shape: tuple[int, int]) -> Canvas:
         canvas = Canvas(random, np.zeros((*shape, 3)))
-        props.scenery(canvas, lambda: self._mosaic(random, shape), lambda: props.rough_ground(random, shape))
+        props.scenery(canvas, lambda: self._mosaic(random, shape), lambda: self._earth(random, shape))
         for _ in range(random.integers(3)):
             _pick(random, (props.twig, props.label, props.round_things))(canvas)
         return canvas
@@ -190,8 +225,14 @@ class Studio:
         mosaic = cv2.resize(stretched, shape[::-1], interpolation=cv2.INTER_AREA).astype(np.float32)
         return shaded(mosaic, np.exp(random.uniform(0, 0.45) * noise(random, shape, random.uniform(15, 80), 3, 0.8)))
 
+    def _earth(self, random: Random, shape: tuple[int, int]) -> np.ndarray:
+        if self._patches and random.random() < 0.6:
+            return grounds.littered(random, grounds.quilt(random, shape, _pick(random, self._patches)))
+        return grounds.littered(random, grounds.rough_ground(random, shape))
+
     def _table(self, random: Random, shape: tuple[int, int]) -> Canvas:
-        canvas = Canvas(random, (props.card if random.random() < 0.8 else props.rough_ground)(random, shape))
+        ground = random.choice([grounds.card, grounds.rough_ground, self._earth], p=(0.8, 0.13, 0.07))
+        canvas = Canvas(random, ground(random, shape))
         if random.random() < 0.2:
             props.sheet(canvas)
         for _ in range(random.choice([0, 0, 1, 1, 2])):
@@ -248,8 +289,13 @@ def _epidemic(picture: Picture, random: Random) -> Picture:
         box = np.s_[y : y + height, x : x + width]
         if np.count_nonzero(mask[box][::4, ::4]) > 100 and random.random() < 0.6:
             green = np.median(bgr[box][::4, ::4][mask[box][::4, ::4] > 0], axis=0) + 1
-            glossy = random.random() < 0.35  # or else any drawn mark on a real leaf would be a lesion
-            infected = glare(bgr[box], random) if glossy else infect(bgr[box], mask[box], lesions[box], green, random)
+            glossy = random.random() < (
+                0.45 if picture.source in FIELD else 0.25
+            )  # or else any drawn mark on a real leaf would be a lesion
+            if glossy:
+                infected = glare(bgr[box], random, picture.source in FIELD)
+            else:
+                infected = infect(bgr[box], mask[box], lesions[box], green, random)
             bgr[box] = mix(bgr[box], infected, blur(mask[box] / np.float32(255), 0.7))
     return replace(picture, bgr=bgr.clip(0, 255).astype(np.uint8), lesions=lesions)
 
@@ -276,7 +322,7 @@ def _develop(picture: Picture, random: Random) -> Picture:
     bgr += shaded(np.full(3, log_uniform(random, 0.3, 3)), random.standard_normal(shape, np.float32))
     photo = bgr.clip(0, 255).astype(np.uint8)
     if coarse := random.random() < 0.3:  # a small photo, or a small part of one
-        shrink = 1 / log_uniform(random, 1.3, np.sqrt(picture.leaves.size) / 130)
+        shrink = 1 / log_uniform(random, 1.3, max(np.sqrt(picture.leaves.size) / 130, 1.3))
         photo = cv2.resize(photo, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
     if coarse or random.random() < 0.5:
         photo = cv2.imdecode(
