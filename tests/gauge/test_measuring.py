@@ -77,6 +77,32 @@ def test_a_hole_is_no_lesion():
     assert severity(bgr) < 0.5
 
 
+@pytest.mark.parametrize("dead_from", [0, 260, 380])
+def test_a_dead_part_stays_inside_the_outline(dead_from):
+    drawn = draw_leaf(7)
+    bgr, dead = drawn.bgr.copy(), drawn.leaf_mask & (np.arange(drawn.bgr.shape[1]) > dead_from)
+    bgr[dead] = bgr[dead, 1:2] / np.median(bgr[dead, 1]) * (50, 85, 130)
+    assert overlap(only_leaf(bgr), drawn.leaf_mask) > 0.92
+    assert severity(bgr) == pytest.approx(100 * dead.sum() / drawn.leaf_mask.sum(), abs=5)
+
+
+def test_white_mildew_counts():
+    drawn, random = draw_leaf(3), np.random.default_rng(0)
+    patches = np.zeros(drawn.leaf_mask.shape, np.float32)
+    for y, x in random.choice(np.argwhere(cv2.erode(drawn.leaf_mask.view(np.uint8), np.ones((51, 51)))), 14).tolist():
+        cv2.circle(patches, (x, y), 19, 1, -1)
+    powder = (cv2.GaussianBlur(patches, (0, 0), 3) * random.uniform(0.5, 0.9, patches.shape))[..., None]
+    bgr = (drawn.bgr + powder * (215.0 - drawn.bgr)).astype(np.uint8)
+    assert severity(bgr) == pytest.approx(100 * patches.sum() / drawn.leaf_mask.sum(), rel=0.3)
+
+
+def test_a_small_leaf_beside_a_large_one_is_not_overlooked():
+    bgr = np.hstack([draw_leaf(3).bgr, draw_card()[:, :160]])
+    small = draw_leaf(4, "blight", 30, (160, 120))
+    bgr[180:300, -160:][small.leaf_mask] = small.bgr[small.leaf_mask]
+    assert [leaf.symptomatic for leaf in examine(bgr, None).diagnosis.leaves] == [False, True]
+
+
 def test_each_leaf_of_a_tray_is_measured_as_it_is_alone():
     leaves = [(seed, ("healthy", "rust", "blight")[seed % 3], 5 + 3 * seed) for seed in range(9)]
     found = by_place(examine(tray(*leaves), None).diagnosis.leaves, 3)
@@ -104,6 +130,22 @@ def test_real_leaves_agree_with_their_painted_masks(coffee):
     assert np.median([overlap(leaf, mask) for leaf, (_, mask, _) in zip(leaves, coffee, strict=True)]) > 0.95
     painted = np.array([100 * lesions.sum() / mask.sum() for _, mask, lesions in coffee])
     assert concordance(painted, np.array([measure_severity(leaf)[0] for leaf in leaves])) > 0.88
+
+
+def test_a_real_leaf_in_front_of_foliage_is_outlined(coffee, real_photos):
+    fields, overlaps = sorted((real_photos / "bean/test/healthy").iterdir()), []
+    for (bgr, mask, _), field in zip(coffee[::2], fields, strict=False):
+        scene, inside = cv2.resize(cv2.imread(str(field)), (1024, 1024)), np.pad(mask, ((256, 256), (0, 0)))
+        scene[inside] = bgr[mask]
+        overlaps.append(max((overlap(leaf, inside) for leaf in built_in_gauge().measure(scene).leaves), default=0))
+    assert np.mean(np.greater(overlaps, 0.8)) > 0.6
+
+
+@pytest.mark.parametrize("folder", ["wheat/train/healthy", "cotton/train/healthy", "bean/test/healthy"])
+def test_soil_and_straw_seldom_make_a_healthy_plant_sick(real_photos, folder):
+    photos = sorted((real_photos / folder).iterdir())[:30]
+    sick = [examine(cv2.imread(str(path)), None).diagnosis.symptomatic is True for path in photos]
+    assert np.mean(sick) <= 0.2
 
 
 @pytest.mark.parametrize("gains", [(0.8, 1, 1.2), (1.2, 1, 0.8), (0.5, 0.5, 0.5)], ids=["warm", "cool", "dark"])

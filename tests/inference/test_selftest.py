@@ -30,7 +30,12 @@ def test_a_broken_block_is_named(model_of, monkeypatch, method, block, spoil):
 def test_a_blind_lesion_finder_is_noticed(model_of, monkeypatch, method):
     model = model_of(method)
     segment = LesionTrees.segment
-    monkeypatch.setattr(LesionTrees, "segment", lambda self, crop: (leaf := segment(self, crop)[0], leaf & False, 0))
+
+    def blind(self, crop):
+        marking = segment(self, crop)
+        return marking._replace(lesions=marking.lesions & False)
+
+    monkeypatch.setattr(LesionTrees, "segment", blind)
     with pytest.raises(ModelError, match=r"severity is 0\.0"):
         model.self_test()
 

@@ -14,35 +14,12 @@ import numpy as np
 from photos import read_photos
 from scenes import Studio
 
-from leafwatch.core.workers import map_in_threads
-from leafwatch.gauge.finding import LeafFinder
-from leafwatch.gauge.lesions import LesionTrees
-from leafwatch.gauge.measuring import BUILT_IN
-from leafwatch.training.lesions import Painted
-
-_OTHER_SEEDS = 10**6
+from leafwatch.gauge.measuring import BUILT_IN, Gauge
 
 
-def build_finder(studio: Studio) -> LeafFinder:
-    seeds = range(fit_finder.PICTURES)
-    return fit_finder.fit_finder(
-        list(map_in_threads(lambda at: studio.shoot(at, fit_finder.KINDS, fit_finder.AREA), seeds))
-    )
-
-
-def paint_leaves(studio: Studio, finder: LeafFinder) -> list[Painted]:
-    def paint(seed: int) -> list[Painted]:
-        return fit_lesions.painted_leaves(
-            studio.shoot(_OTHER_SEEDS + seed, fit_lesions.KINDS, fit_lesions.AREA), finder
-        )
-
-    return [leaf for leaves in map_in_threads(paint, range(fit_lesions.PICTURES)) for leaf in leaves]
-
-
-def save(finder: LeafFinder, lesions: LesionTrees) -> None:
-    stages = {name: trees if isinstance(trees, tuple) else (trees,) for name, trees in finder} | {
-        "lesions": lesions.stages
-    }
+def save(gauge: Gauge) -> None:
+    stages = {name: trees if isinstance(trees, tuple) else (trees,) for name, trees in gauge.finder}
+    stages |= {"lesions": gauge.lesions.stages, "vetting": (gauge.vetting,)}
     arrays = {
         f"{name}.{number}.{field}": array
         for name, ensembles in stages.items()
@@ -55,8 +32,10 @@ def save(finder: LeafFinder, lesions: LesionTrees) -> None:
 def main(data: Path, work: Path) -> None:
     cv2.setNumThreads(1)
     studio = Studio(list(read_photos(data, work)))
-    finder = build_finder(studio)
-    save(finder, fit_lesions.fit_lesions(paint_leaves(studio, finder)))
+    finder = fit_finder.fit_finder(fit_finder.shoot(studio))
+    examples = fit_lesions.find_examples(studio, finder)
+    lesions = fit_lesions.fit_lesions(examples)
+    save(Gauge(finder, lesions, fit_lesions.fit_vetting(examples, lesions)))
     print(f"Wrote {BUILT_IN}: {BUILT_IN.stat().st_size / 1e6:.2f} MB. Now run tools/build_starters.py.")
 
 

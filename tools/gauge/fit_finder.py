@@ -1,42 +1,52 @@
 """Fitting the leaf finder, one step after another, each on what the steps before it really produce."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from photos import UNKNOWN, Picture
+from scenes import Studio
 
 from leafwatch.classifiers.oblivious import ObliviousTrees
 from leafwatch.core.workers import map_in_threads
-from leafwatch.gauge.choosing import rivalry
+from leafwatch.gauge.choosing import shortlist, with_rivals
 from leafwatch.gauge.finding import LeafFinder
 from leafwatch.gauge.merging import BORDER_ROW, Candidates, Segmentation
-from leafwatch.gauge.view import VIEW_AREA, View, view_size
+from leafwatch.gauge.view import GLANCE_AREA, VIEW_AREA, View, view_size
 from leafwatch.training.boosting import boost, chances
 
-AREA = 4 * VIEW_AREA
 KINDS = {
-    "single": 17,
-    "tray": 9,
+    "single": 15,
+    "tray": 8,
     "rosettes": 10,
-    "canopy": 10,
-    "held_up": 8,
+    "canopy": 9,
+    "cereal": 6,
+    "held_up": 12,
+    "portrait": 6,
     "clutter": 3,
     "scenery": 8,
-    "strawberry-leaves": 15,
-    "bean": 12,
-    "apple": 5,
-    "citrus": 3,
-    "coffee": 4,
+    "strawberry-leaves": 17,
+    "bean": 11,
+    "apple": 4,
+    "citrus": 2,
+    "coffee": 2,
 }
 PICTURES = 9000
+GLANCED_KINDS = {"single": 12, "tray": 3, "rosettes": 2, "clutter": 2, "apple": 3, "citrus": 2, "coffee": 3}
+GLANCES = 1000  # more pictures, for the smaller view
 PIXEL_TREES = (48, 64, 64)
-PAIR_TREES, REGION_TREES, RIVAL_TREES = 100, 140, 260
+PAIR_TREES, REGION_TREES, PROFILE_TREES, RIVAL_TREES = 100, 80, 400, 100
 
 _PIXELS, _PAIRS, _REGIONS = 280, 250, 160  # samples of each picture
-_UNMARKED = (0.25, 0.5)  # the weight of a region that nobody marked: in a real field, and in a drawn one
+UNMARKED = (0.25, 0.5)  # the weight of a region that nobody marked: in a real field, and in a drawn one
 _SQUARE = np.ones((3, 3), np.uint8)
+
+
+def shoot(studio: Studio) -> list[Picture]:
+    """Each at twice the width of its view."""
+    orders = [(KINDS, 4 * VIEW_AREA)] * PICTURES + [(GLANCED_KINDS, 4 * GLANCE_AREA)] * GLANCES
+    return list(map_in_threads(lambda seed: studio.shoot(seed, *orders[seed]), range(len(orders))))
 
 
 def fit_finder(pictures: list[Picture]) -> LeafFinder:
@@ -45,7 +55,7 @@ def fit_finder(pictures: list[Picture]) -> LeafFinder:
     return LeafFinder(pixels=pixels, pairs=pairs, **fit_regions(pictures, pixels, pairs))
 
 
-def gather(sample: Callable, pictures: list[Picture], seed: int) -> list[np.ndarray]:
+def gather(sample: Callable, pictures: Sequence, seed: int) -> list[np.ndarray]:
     """`sample` gives some arrays for a picture, or None; they are joined along their last axes."""
     samples = map_in_threads(lambda at: sample(pictures[at], np.random.default_rng((seed, at))), range(len(pictures)))
     return [np.concatenate(arrays, axis=-1) for arrays in zip(*filter(None, samples), strict=True)]
@@ -116,8 +126,8 @@ class Judged(NamedTuple):
     weights: np.ndarray
     odds: np.ndarray
 
-    def sample(self, features: np.ndarray, among: np.ndarray, random: np.random.Generator) -> tuple:
-        places = draw(random, self.odds[among], min(_REGIONS, len(among)))
+    def sample(self, features: np.ndarray, among: np.ndarray, random: np.random.Generator, evenly: bool) -> tuple:
+        places = draw(random, np.ones(len(among)) if evenly else self.odds[among], min(_REGIONS, len(among)))
         return features[:, places], self.targets[:, among[places]], self.weights[:, among[places]]
 
 
@@ -137,24 +147,32 @@ def judge_candidates(picture: Picture, pixels: tuple[ObliviousTrees, ...], pairs
     # A leaf that nobody marked may be a good one, so it is only weak evidence, unless it swallows a marked one.
     swallows = ((counts / np.maximum(areas, 1))[:, 1:-1] > 0.6).any(axis=1)
     unmarked = (counts[:, -1] / sizes > 0.5) & ~swallows
-    weights = np.tile(np.where(unmarked, _UNMARKED[picture.source == "canopy"], 1).astype(np.float32), (2, 1))
+    weights = np.tile(np.where(unmarked, UNMARKED[picture.source == "canopy"], 1).astype(np.float32), (2, 1))
     return Judged(candidates, targets, weights, (0.15 + targets[1]) * sizes**0.15)
 
 
 def fit_scorers(judged: list[Judged]) -> dict[str, ObliviousTrees]:
     def alone(one: Judged, random: np.random.Generator) -> tuple:
-        return one.sample(one.candidates.features, np.arange(len(one.odds)), random)
+        return one.sample(one.candidates.features, np.arange(len(one.odds)), random, evenly=False)
 
-    def among_rivals(one: Judged, random: np.random.Generator) -> tuple:
-        among, features = rivalry(one.candidates, regions)
-        return one._replace(odds=np.ones_like(one.odds)).sample(features, among, random)
+    def profiled(at: int, random: np.random.Generator) -> tuple:
+        among, features = shortlists[at]
+        return judged[at].sample(features, among, random, evenly=True)
 
-    regions = boost(*gather(alone, judged, 20), REGION_TREES, rate=0.2)
-    return {"regions": regions, "rivals": boost(*gather(among_rivals, judged, 21), RIVAL_TREES, rate=0.12, penalty=60)}
+    def among_rivals(at: int, random: np.random.Generator) -> tuple:
+        among, features = shortlists[at]
+        features = with_rivals(judged[at].candidates, among, features, profiles)
+        return judged[at].sample(features, among, random, evenly=True)
+
+    regions = boost(*gather(alone, judged, 20), REGION_TREES, rate=0.3)
+    shortlists = list(map_in_threads(lambda one: shortlist(one.candidates, regions), judged))
+    profiles = boost(*gather(profiled, range(len(judged)), 21), PROFILE_TREES, rate=0.12, penalty=60)
+    rivals = boost(*gather(among_rivals, range(len(judged)), 22), RIVAL_TREES, rate=0.15, penalty=100)
+    return {"regions": regions, "profiles": profiles, "rivals": rivals}
 
 
 def _view(picture: Picture) -> View:
-    return View(picture.bgr, view_size(picture.bgr.shape))
+    return View(picture.bgr, view_size(picture.bgr.shape, picture.leaves.size / 4))
 
 
 def _segment(picture: Picture, pixels: tuple[ObliviousTrees, ...]) -> Segmentation:
@@ -183,7 +201,7 @@ def _counts(picture: Picture, segmentation: Segmentation, runs: np.ndarray) -> t
     truth = cv2.resize(picture.leaves, labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
     areas = np.bincount(truth.ravel(), minlength=256)
     numbers = np.union1d(np.flatnonzero(areas), (0, UNKNOWN))
-    count = len(segmentation.areas)
+    count = len(segmentation.following)
     cells = labels.ravel() * len(numbers) + np.searchsorted(numbers, np.arange(256))[truth.ravel()]
     table = np.bincount(cells, minlength=count * len(numbers)).reshape(count, -1)
     order, following = [], segmentation.following.tolist()

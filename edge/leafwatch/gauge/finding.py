@@ -14,12 +14,15 @@ from leafwatch.gauge.choosing import choose
 from leafwatch.gauge.filters import CHANCES, logit_bytes
 from leafwatch.gauge.merging import Segmentation
 from leafwatch.gauge.rejoining import rejoin
-from leafwatch.gauge.view import GRAIN, VIEW_AREA, View, view_size
+from leafwatch.gauge.view import GLANCE_AREA, GRAIN, TINT, VIEW_AREA, View, view_size
+from leafwatch.imaging.logcolour import log_colour
 from leafwatch.imaging.regions import SQUARE, largest_region
 
 LEAST_SCORE = 0.2
 
-_SURE = 0.6  # a score
+_SURE = 0.75  # a score
+_SPECK = 3  # pixels of a view
+_PLAIN, _ALIKE = 0.4, 0.08  # of the frame's edge; in log colour
 _LEAST_PIXELS = 150  # of the photo
 _FOLIAGE, _LEAST_FOLIAGE, _MOST_TOUCHED = 100, 0.02, 0.15  # a chance of leaf, as a byte; of the view; of an outline
 _WANTED_AREA, _WANTED_WIDTH = 700, 10  # of a typical leaf, in a view
@@ -59,38 +62,62 @@ class LeafFinder(Part):
     pixels: tuple[ObliviousTrees, ...]  # leaf and boundary; each stage corrects the one before
     pairs: ObliviousTrees  # whether two regions are parts of one thing
     regions: ObliviousTrees  # a region's overlap with a leaf that is worth listing, and with any leaf
+    profiles: ObliviousTrees  # the same, from its radial profile too
     rivals: ObliviousTrees  # the same, knowing how the regions that overlap it scored
 
     def find(self, bgr: Image) -> Found:
-        """Where the leaves turn out to be small, it looks again, closer."""
-        regions, foliage = self.look(bgr, VIEW_AREA)
+        """A glance will do for one large leaf on a card. Where the leaves turn out to be small, it looks closer."""
+        plain = _has_plain_ground(bgr)
+        if plain and _is_one_clear_leaf(*(glance := self._look(bgr, GLANCE_AREA, plain))):
+            return Found(glance[0], cv2.resize(glance[1], None, fx=2, fy=2))
+        regions, foliage = self._look(bgr, VIEW_AREA, plain)
         zoom = np.divide(bgr.shape[1::-1], foliage.shape[::-1])
         if closer := _closer_look(regions, foliage, zoom):
             start, end, area = closer
-            again = self.look(bgr[start[1] : end[1], start[0] : end[0]], area)[0]
+            again = self._look(bgr[start[1] : end[1], start[0] : end[0]], area, plain)[0]
             regions = [replace(region, corner=region.corner + start) for region in again]
         regions = [region for region in regions if region.area >= _LEAST_PIXELS]
         regions.sort(key=lambda region: -_prominence(region, bgr.shape))
-        return Found([region for region in regions if not _is_background(region, regions[0])], foliage)
+        return Found(regions, foliage)
 
     def foliage(self, bgr: Image) -> Array:
         """A small view of the chance of leaf, from 0 to 255."""
         return cv2.LUT(logit_bytes(View(bgr, view_size(bgr.shape)).judge(self.pixels)[0]), CHANCES)
 
-    def look(self, bgr: Image, area: float) -> tuple[list[Region], Array]:
+    def _look(self, bgr: Image, area: float, plain: bool) -> tuple[list[Region], Array]:
         """The leaves in one view of the photo, and each of its pixels' chance of leaf, as a byte."""
         view = View(bgr, view_size(bgr.shape, area))
         segmentation = Segmentation(view, view.judge(self.pixels))
-        owners, scores = choose(segmentation.candidates(self.pairs), self.regions, self.rivals, LEAST_SCORE)
+        owners, scores = choose(
+            segmentation.candidates(self.pairs), self.regions, self.profiles, self.rivals, LEAST_SCORE
+        )
         numbers, zoom = owners[segmentation.labels], np.divide(bgr.shape[1::-1], view.bgr.shape[1::-1])
-        whole = rejoin(numbers, list(map(float, scores)), segmentation.leaf)
-        regions = []
-        for number, score in whole.items():
+        kept, regions = dict(enumerate(scores.tolist(), 1)), []
+        if plain:
+            kept = rejoin(numbers, kept, segmentation.leaf, view.planes.stack[TINT])
+        for number, score in kept.items():
             mask = numbers == number
             sharpness, light = (cv2.mean(one, mask.view(np.uint8)) for one in (view.planes.stack[GRAIN], view.bgr))
             region = _region(mask, segmentation.leaf, zoom, score)
             regions.append(replace(region, sharpness=sharpness[0], light=light[1]))
         return regions, segmentation.leaf
+
+
+def _has_plain_ground(bgr: Image) -> bool:
+    """Whether much of the frame's edge has one hue."""
+    step = 1 + sum(bgr.shape) // 32
+    ring = np.concatenate([bgr[2, ::step], bgr[-3, ::step], bgr[::step, 2], bgr[::step, -3]])
+    _, red, yellow = log_colour(ring[None])[0].T
+    return bool((np.hypot(2 * (red - red[:, None]), yellow - yellow[:, None]) < _ALIKE).mean(axis=1).max() > _PLAIN)
+
+
+def _is_one_clear_leaf(regions: list[Region], foliage: Array) -> bool:
+    if len(regions) != 1:
+        return False
+    mask, area = regions[0].mask, np.count_nonzero(regions[0].mask)
+    pieces = cv2.connectedComponentsWithStats((foliage > _FOLIAGE).view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
+    alone = np.count_nonzero(pieces > _SPECK) == 1 and regions[0].apart
+    return alone and regions[0].score > _SURE and area > _WANTED_WIDTH * 0.7 * math.hypot(*mask.shape)
 
 
 def _closer_look(regions: list[Region], foliage: Array, zoom: Array) -> tuple[Array, Array, float] | None:
@@ -112,12 +139,6 @@ def _closer_look(regions: list[Region], foliage: Array, zoom: Array) -> tuple[Ar
     start, end = np.maximum(np.min(corners, axis=0) - margin, 0), np.minimum(np.max(corners, axis=0) + margin, size)
     area = min(magnified * ((end - start) / zoom).prod(), _LARGEST_VIEW)
     return start.astype(int), np.rint(end).astype(int), area
-
-
-def _is_background(region: Region, first: Region) -> bool:
-    """A doubtful scrap that is blurred or in shade shows no lesion, and would only dilute the share of sick leaves."""
-    lesser = region.sharpness < 0.75 * first.sharpness or region.light < 0.55 * first.light
-    return region.score < _SURE and not region.apart and (lesser or region.area < 0.1 * first.area)
 
 
 def _prominence(region: Region, shape: tuple[int, ...]) -> float:

@@ -1,13 +1,13 @@
 """Telling, pixel by pixel, the leaf from what lies behind or on it, and its lesions from its sound tissue."""
 
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import cv2
 import numpy as np
 from pydantic import Field
 
 from leafwatch.classifiers.oblivious import ObliviousTrees
-from leafwatch.core.arrays import Array, Mask
+from leafwatch.core.arrays import Array, Floats, Mask
 from leafwatch.core.parts import Part
 from leafwatch.gauge.closeup import Closeup
 from leafwatch.gauge.cropping import Crop
@@ -17,18 +17,30 @@ _LEAST_PART = 0.05  # of the largest piece of a leaf that something cuts in two
 _LEAST_HOLE, _LEAST_LESION = 40, 5  # pixels
 
 
+class Marking(NamedTuple):
+    mask: Mask  # the leaf
+    lesions: Mask
+    logits: Floats  # of both, at half size
+    planes: Array  # of the close-up
+
+    @property
+    def unsure(self) -> float:
+        """The share of the leaf that might be either sound or not."""
+        inside = self.logits[0] > 0
+        return np.count_nonzero(inside & (np.abs(self.logits[1]) < 1)) / max(np.count_nonzero(inside), 1)
+
+
 class LesionTrees(Part):
     kind: ClassVar[str] = "lesion-trees"
 
     stages: tuple[ObliviousTrees, ...] = Field(min_length=1, max_length=8)  # each corrects the one before
 
-    def segment(self, crop: Crop) -> tuple[Mask, Mask, float]:
-        """The leaf, its lesions, and the share of it that might be either sound or not."""
-        logits = Closeup(crop).judge(self.stages)
-        unsure = np.count_nonzero((logits[0] > 0) & (np.abs(logits[1]) < 1)) / max(np.count_nonzero(logits[0] > 0), 1)
+    def segment(self, crop: Crop) -> Marking:
+        closeup = Closeup(crop)
+        planes, logits = closeup.planes.filled, closeup.judge(self.stages)
         leaf, lesion = (cv2.resize(plane.clip(-_SURE, _SURE), crop.bgr.shape[1::-1]) > 0 for plane in logits)
         mask = _main_parts(leaf)
-        return mask, _without_specks(lesion & mask), unsure
+        return Marking(mask, _without_specks(lesion & mask), logits, planes)
 
 
 def _main_parts(mask: Mask) -> Mask:

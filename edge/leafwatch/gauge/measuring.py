@@ -1,7 +1,7 @@
 """From a photo to its leaves, with their lesions marked."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
@@ -16,23 +16,26 @@ from leafwatch.core.errors import UnusablePhoto
 from leafwatch.core.limits import MAX_LEAVES
 from leafwatch.core.parts import fingerprint
 from leafwatch.core.stopwatch import stage
-from leafwatch.gauge.cropping import crop_region
-from leafwatch.gauge.finding import LEAST_SCORE, LeafFinder, Region, find_foliage
-from leafwatch.gauge.lesions import LesionTrees
+from leafwatch.gauge.cropping import Crop, crop_region
+from leafwatch.gauge.finding import LeafFinder, Region, find_foliage
+from leafwatch.gauge.lesions import LesionTrees, Marking
 from leafwatch.gauge.taught import TaughtLesions
+from leafwatch.gauge.vetting import evidence
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.quality import passed_gate
+from leafwatch.imaging.regions import edge_share
+from leafwatch.imaging.scenery import scenery_of
 
 BUILT_IN = Path(__file__).with_name("built_in.npz")
-# The least score of a leaf in a photo of leaves, and of one that may be dead, or else soil, bark or skin.
-_LISTED, _DEAD = 0.3, 0.5
-_SURE = 0.4  # under this, what looks like a lesion may be something beside the leaf
+# Chances that a region is a leaf: to be listed; for the likeliest of a photo; for its lesions to count; beyond doubt.
+_LISTED, _FIRST_LISTED, _CLEAR, _CERTAIN = 0.27, 0.35, 0.65, 0.85
+_TRUSTED = 0.5  # the chance that a severity holds
+_MOST_UNSURE, _SPECKS = 0.35, 0.02  # of the leaf
+_SCENERY, _BROAD = -2.3, 0.08  # see `scenery_of`; of the photo
 
 _ID_LENGTH = 12
 _LEAST_KEPT = 0.5  # of the rough outline, by the exact one
 _LEAST_PIXELS = 1000  # of the photo
-_MOST_UNSURE = 0.25
-_ROUND, _FRUIT = 0.84, 0.03  # of the enclosing circle; of the photo
 _SURE_FOLIAGE = 0.8
 _MOST_CLIPPED = 0.3
 _FILLS_PHOTO = 0.2
@@ -40,9 +43,14 @@ _FILLS_PHOTO = 0.2
 Recall = Callable[[Image, list[Region]], list[Region]]
 
 
+class NoLeaf(UnusablePhoto):
+    """The photo is sound, but shows no leaf."""
+
+
 class Survey(NamedTuple):
     leaves: list[Leaf]  # the most prominent first
     subject: Leaf  # the first of them; or, where none can be told from the next, the foliage as a whole
+    chances: Array  # a small view of the chance of leaf, from 0 to 255
     unmeasured: int = 0  # leaves past the limit
     foliage: Callable[[], Leaf | None] = lambda: None  # the broad expanse of leaf in the middle
 
@@ -51,11 +59,12 @@ class Survey(NamedTuple):
 class Gauge:
     finder: LeafFinder
     lesions: LesionTrees
+    vetting: ObliviousTrees  # whether a region is a leaf, and whether its severity holds
     taught: TaughtLesions | None = None  # overrules `lesions`, but for the outline
 
     @cached_property
     def id(self) -> str:
-        return fingerprint(self.finder, self.lesions, self.taught)[:_ID_LENGTH]
+        return fingerprint(self.finder, self.lesions, self.vetting, self.taught)[:_ID_LENGTH]
 
     def measure(self, bgr: Image, most: int = MAX_LEAVES, recall: Recall | None = None) -> Survey:
         """Raises `UnusablePhoto`. In a series, `recall` amends what is found by what was there before."""
@@ -64,59 +73,68 @@ class Gauge:
         with stage("finding leaves"):
             regions, foliage = self.finder.find(bgr)
         regions = recall(bgr, regions) if recall else regions
-        regions = regions if any(region.known or region.score >= _LISTED for region in regions) else []
         with stage("outlines and lesions"):
             waiting = iter(regions)
-            leaves = list(islice(filter(None, (self._measure(bgr, region) for region in waiting)), most))
-            if not leaves:
+            vetted = list(islice(filter(None, (self._measure(bgr, one, regions[0]) for one in waiting)), most))
+            if not _shows_leaves(vetted, bgr[..., 0].size):
                 if not (subject := self._foliage(bgr, foliage)):
-                    raise UnusablePhoto("no leaf in view, or too small a one")
-                return Survey([], subject)
-        left = len(list(waiting))
+                    raise NoLeaf("no leaf in view, or too small a one")
+                return Survey([], subject, foliage)
+        leaves, left = [leaf for leaf, _ in vetted], len(list(waiting))
         if len(leaves) + left == 1 or leaves[0].area > _FILLS_PHOTO * bgr[..., 0].size:
             leaves[0].photo = bgr
-        return Survey(leaves, leaves[0], left, lambda: self._foliage(bgr, foliage))
+        return Survey(leaves, leaves[0], foliage, left, lambda: self._foliage(bgr, foliage))
 
-    def _measure(self, bgr: Image, region: Region) -> Leaf | None:
+    def _measure(self, bgr: Image, region: Region, first: Region) -> tuple[Leaf, float] | None:
+        """The leaf, and the chance that it is one."""
         crop = crop_region(bgr, region)
-        mask, lesions, unsure = self.lesions.segment(crop)
-        if np.count_nonzero(mask) < _LEAST_KEPT * 4 * np.count_nonzero(crop.cover > 127):
-            return None  # from close by, it is no leaf
-        leaf = Leaf(crop.bgr, mask, crop.to_photo, lesions, apart=region.apart)
-        share, pixels = np.count_nonzero(lesions) / np.count_nonzero(mask), bgr[..., 0].size
-        dead = LEAST_SCORE if region.area > _FILLS_PHOTO * pixels else _DEAD  # the subject may be very sick
-        least = np.interp(share, (0.1, 0.7), (LEAST_SCORE, dead))
-        if not region.known and (region.score < least or _is_fruit(leaf, pixels)):
+        marking = self.lesions.segment(crop)
+        if not keeps_outline(crop, marking):
             return None
+        logits = self.vetting.logits(evidence(region, first, crop, marking, bgr[..., 0].size))[:, 0]
+        chance, trust = (1 / (1 + np.exp(-logits))).tolist()
+        if (chance := max(chance, region.known)) < _LISTED:
+            return None
+        leaf = Leaf(crop.bgr, marking.mask, crop.to_photo, marking.lesions, apart=region.apart)
         if self.taught:
-            leaf.lesions, unsure = self.taught.find(leaf), 0
-        leaf.doubt = _doubt(leaf, unsure)
-        if region.score < _SURE and share > 0.02 and not (region.apart or region.known):
-            leaf.doubt = "its outline is unclear"
-        return leaf
+            leaf.lesions = self.taught.find(leaf)
+        leaf.doubt = _doubt(leaf, marking, chance >= _CLEAR, trust >= _TRUSTED)
+        return leaf, chance
 
     def _foliage(self, bgr: Image, chances: Array) -> Leaf | None:
         if not (region := find_foliage(bgr, chances)):
             return None
         crop = crop_region(bgr, region)
-        mask, lesions = cv2.resize(crop.cover, crop.bgr.shape[1::-1]) > 127, self.lesions.segment(crop)[1]
+        mask, lesions = cv2.resize(crop.cover, crop.bgr.shape[1::-1]) > 127, self.lesions.segment(crop).lesions
         doubt, leaflike = "no single leaf can be outlined", region.score > _SURE_FOLIAGE
         return Leaf(crop.bgr, mask, crop.to_photo, lesions & mask, photo=bgr, leaflike=leaflike, doubt=doubt)
 
 
-def _is_fruit(leaf: Leaf, pixels: int) -> bool:
-    """Or a coin or a pot: small, and rounder than leaves are."""
-    outline = leaf.outline.astype(np.float32)
-    return _ROUND * np.pi * cv2.minEnclosingCircle(outline)[1] ** 2 < cv2.contourArea(outline) < _FRUIT * pixels
+def keeps_outline(crop: Crop, marking: Marking) -> bool:
+    """False for a region that turns out, from close by, to be mostly something else."""
+    return np.count_nonzero(marking.mask) > _LEAST_KEPT * 4 * np.count_nonzero(crop.cover > 127)
 
 
-def _doubt(leaf: Leaf, unsure: float) -> str | None:
+def _shows_leaves(vetted: list[tuple[Leaf, float]], photo_pixels: int) -> bool:
+    """A hillside or a hedge may pass for a large leaf, and then the smaller ones are no better."""
+    best = max((chance for _, chance in vetted), default=0)
+    if not _FIRST_LISTED <= best < _CERTAIN:
+        return best >= _CERTAIN
+    first = vetted[0][0]
+    on_card = first.apart and edge_share(first.mask) == 0
+    return on_card or first.area < _BROAD * photo_pixels or scenery_of(first) < _SCENERY
+
+
+def _doubt(leaf: Leaf, marking: Marking, clear: bool, trusted: bool) -> str | None:
     green = leaf.bgr[::4, ::4, 1][leaf.mask[::4, ::4]]
     if leaf.area < _LEAST_PIXELS:
         return "too small to measure"
     if np.count_nonzero((green > 252) | (green < 8)) > _MOST_CLIPPED * len(green):
         return "too bright or dark to measure"
-    return "its lesions are unclear" if unsure > _MOST_UNSURE else None
+    marked = np.count_nonzero(marking.lesions) > _SPECKS * np.count_nonzero(marking.mask)
+    if not clear and (not trusted or (marked and not leaf.apart)):
+        return "its outline is unclear"
+    return None if trusted and marking.unsure <= _MOST_UNSURE else "its lesions are unclear"
 
 
 def measure_severity(leaf: Leaf) -> tuple[float | None, int | None]:
@@ -137,13 +155,14 @@ def built_in_gauge() -> Gauge:
             fields = ObliviousTrees.model_fields
             return tuple(ObliviousTrees(**{field: arrays[f"{one}.{field}"] for field in fields}) for one in names)
 
-        single = {name: trees(name)[0] for name in ("pairs", "regions", "rivals")}
-        return Gauge(LeafFinder(pixels=trees("pixels"), **single), LesionTrees(stages=trees("lesions")))
+        single = {name: trees(name)[0] for name in ("pairs", "regions", "profiles", "rivals")}
+        finder = LeafFinder(pixels=trees("pixels"), **single)
+        return Gauge(finder, LesionTrees(stages=trees("lesions")), *trees("vetting"))
 
 
 def gauge_with(lesions: LesionTrees | TaughtLesions | None) -> Gauge:
     """The built-in gauge, with the lesion finder that masks taught a model, if there is one."""
     gauge = built_in_gauge()
     if isinstance(lesions, LesionTrees):
-        return Gauge(gauge.finder, lesions)
-    return Gauge(gauge.finder, gauge.lesions, lesions) if lesions else gauge
+        return replace(gauge, lesions=lesions)
+    return replace(gauge, taught=lesions) if lesions else gauge

@@ -10,7 +10,7 @@ from leafwatch.classifiers.oblivious import ObliviousTrees
 from leafwatch.core.arrays import Array, Floats
 from leafwatch.gauge import superpixels as s
 from leafwatch.gauge.filters import CHANCES, logit_bytes, smoothed
-from leafwatch.gauge.view import EDGES, GRAIN, VIEW_AREA, View
+from leafwatch.gauge.view import CRESTS, EDGES, GRAIN, VALLEYS, VIEW_AREA, YELLOW, View
 from leafwatch.kernels.jit import kernel
 
 SHAPE_FEATURES = 39
@@ -28,7 +28,13 @@ class Candidates(NamedTuple):
     features: Array  # bytes × candidates
     runs: Array  # candidates × 2 × 2: for both halves, the first superpixel and their number along `following`
     following: Array  # for each superpixel, the next one of its region
-    areas: Array  # of the superpixels
+    regions: Array  # the superpixels' sums
+    labels: Array  # each pixel's superpixel
+    pixels: Array  # H×W×8: light, red, yellow, grain, the chances of leaf and boundary, valleys and crests
+
+    @property
+    def areas(self) -> Array:
+        return np.ascontiguousarray(self.regions[:, s.AREA])
 
 
 class Segmentation:
@@ -42,9 +48,10 @@ class Segmentation:
         count, self.labels = cv2.connectedComponents(seeds.view(np.uint8), connectivity=8)
         s.flood(boundary // 2 + relief // 2, self.labels)
         count = s.join_ground(self.labels, count, self.leaf)
-        graph = s.describe(self.labels, count, leaf, cv2.LUT(boundary, CHANCES), depth, view.planes.stack)
-        self._regions, self._ends, self._borders = graph
-        self.areas = self._regions[:, s.AREA].copy()
+        planes, edge = view.planes.stack, cv2.LUT(boundary, CHANCES)
+        self._regions, self._ends, self._borders = s.describe(self.labels, count, leaf, edge, depth, planes)
+        pixels = cv2.merge([*planes[: YELLOW + 1], planes[GRAIN], self.leaf, edge, planes[VALLEYS], planes[CRESTS]])
+        self._basins = self._regions[:, : s.YELLOW + 1].copy(), self.labels, pixels
         self.following = np.zeros(count, np.int32)  # a region's superpixels are a linked list
         self._chains = np.column_stack([np.ones(count, np.int32), np.arange(count, dtype=np.int32)])  # length, last
         # What is known of the whole view: how sharp and how busy it gets, and how much leaf it holds.
@@ -56,9 +63,9 @@ class Segmentation:
 
     def candidates(self, pairs: ObliviousTrees) -> Candidates:
         """Each superpixel and each pair met while merging, unless it is tiny or hardly looks like leaf."""
-        runs: Array = np.zeros((len(self.areas) - 1, 2, 2), np.int32)
-        runs[:, 0, 0], runs[:, 0, 1] = np.arange(1, len(self.areas)), 1
-        singles = Candidates(_shapes(self._regions[1:], self._frame), runs, self.following, self.areas)
+        runs: Array = np.zeros((len(self.following) - 1, 2, 2), np.int32)
+        runs[:, 0, 0], runs[:, 0, 1] = np.arange(1, len(self.following)), 1
+        singles = Candidates(_shapes(self._regions[1:], self._frame), runs, self.following, *self._basins)
         rounds = [singles, *self.merge(lambda features: pairs.logits(features)[0])]
         features = np.concatenate([one.features[:SHAPE_FEATURES] for one in rounds], axis=1)
         likely = np.flatnonzero((features[LEAF_ROW] >= _LEAST_CHANCE) & (features[AREA_ROW] >= _LEAST_AREA))
@@ -73,8 +80,19 @@ class Segmentation:
             if len(new := np.flatnonzero(np.isnan(logits))):
                 features, runs = _pairs(regions, self._chains, ends, borders, new, self._frame)
                 logits[new] = belong_together(features)
-                yield Candidates(features, runs, self.following, self.areas)
+                yield Candidates(features, runs, self.following, *self._basins)
             ends, borders, logits = _merge(regions, self._chains, self.following, ends, borders, logits, least)
+
+
+@kernel
+def members(runs: Array, following: Array, room: Array) -> Array:
+    """One candidate's superpixels, written into `room`."""
+    count = 0
+    for half in range(2):
+        at = runs[half, 0]
+        for _ in range(runs[half, 1]):
+            room[count], count, at = at, count + 1, following[at]
+    return room[:count]
 
 
 @kernel(inline="always")
@@ -112,16 +130,13 @@ def _skews(region: Array, x: float, y: float, angle: float, major: float, minor:
 @kernel
 def _shape(region: Array, frame: Array, features: Array, at: int) -> None:
     area, rim = region[s.AREA], max(region[s.RIM], 1)
-    x, y = region[s.X] / area, region[s.Y] / area
-    xx, xy, yy = region[s.XX] / area - x * x + 0.083, region[s.XY] / area - x * y, region[s.YY] / area - y * y + 0.083
-    spread = np.sqrt((xx - yy) ** 2 + 4 * xy * xy)
-    major, minor = np.sqrt((xx + yy + spread) / 2), np.sqrt(max(xx + yy - spread, 0.01) / 2)
+    x, y, angle, major, minor = s.ellipse(region)
     solidity, straightness, raggedness = _outline(region)
     lopsided = 0.0
     for way in range(s.DIRECTIONS // 2):
         ahead, behind = region[s.SUPPORT + way], region[s.SUPPORT + way + s.DIRECTIONS // 2]
         lopsided = max(lopsided, abs(ahead - behind - 2 * (x * s.COSINES[way] + y * s.SINES[way])) / (ahead + behind))
-    lengthwise, crosswise = _skews(region, x, y, np.arctan2(2 * xy, xx - yy) / 2, major, minor)
+    lengthwise, crosswise = _skews(region, x, y, angle, major, minor)
     leaf, light, green = region[s.LEAF] / area, region[s.LIGHT] / area, region[s.GREEN] / area
     values = (
         leaf,

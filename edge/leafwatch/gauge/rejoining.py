@@ -1,56 +1,90 @@
-"""Putting together a leaf that was cut in two along its midrib or a lesion's edge."""
+"""On a plain ground, silhouettes put together a leaf that lost its tip or a dead part, or was cut along its midrib."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from leafwatch.core.arrays import Array
+from leafwatch.core.arrays import Array, Mask
 from leafwatch.imaging.regions import SQUARE
 
-_LEAST_BORDER = 0.6  # of the square root of the smaller part's area
-_LEAST_SOLIDITY = 0.87
-_MOST_LOST = (0.01, 0.03)  # solidity, by joining another region and by joining a scrap
-_MOST_AT_EDGE = 0.12  # of the perimeter; the frame makes any outline straight
-_SURE_FOLIAGE = 190  # a chance of leaf, as a byte
+_FAINT, _FOLIAGE = 50, 115  # chances of leaf, as bytes: of each pixel of a silhouette, and of a whole piece
+_LEAST_AREA = 60  # pixels
+_TINTED = 45
+_PIECED, _SURE, _CERTAIN = 0.4, 0.6, 0.85  # scores
+_LEAST_SOLIDITY, _CONVEX = 0.7, 0.92
+_MOST_CLAIMED, _WHOLE, _LEAST_RIM = 0.65, 0.88, 0.2  # of a silhouette, and of its rim
+_LARGEST_SCRAP = 1.5  # times the leaf's area
 
 
-def rejoin(numbers: Array, scores: list[float], foliage: Array) -> dict[int, float]:
-    """Renumbers regions in place, and gives each remaining one's score. Scraps of unclaimed foliage may join them too.
+class _Silhouette(NamedTuple):
+    box: tuple[slice, slice]
+    mask: Mask  # within the box
+    parts: dict[int, float]  # the regions in it, and their scores
+    claimed: float  # the share of it that they cover
+    chances: Array  # of leaf, within the box
 
-    Two leaves that overlap leave notches where their edges cross. Two parts of one leaf do not, so together they are
-    as convex as apart.
-    """
-    kept, unclaimed = dict(enumerate(scores, 1)), ((foliage > _SURE_FOLIAGE) & (numbers == 0)).view(np.uint8)
-    count, scraps = cv2.connectedComponents(cv2.morphologyEx(unclaimed, cv2.MORPH_OPEN, SQUARE))
-    numbers += (scraps > 0) * (scraps + len(scores))
-    joined = set()
-    for one, other, border in _neighbours(numbers, len(scores) + count - 1):
-        if one in kept and other not in joined and _are_one(numbers, one, other, border, _MOST_LOST[other not in kept]):
-            numbers[numbers == other] = one
-            joined.add(other)
-            kept.pop(other, None)
+    @property
+    def best(self) -> float:
+        return max(self.parts.values(), default=0)
+
+
+def rejoin(numbers: Array, scores: dict[int, float], foliage: Array, tint: Array) -> dict[int, float]:
+    """Renumbers regions in place, and gives each remaining one's score. `tint` is how unlike the ground a pixel is."""
+    kept, faint = dict(scores), foliage > _FAINT
+    for pixels, is_one_leaf in ((faint | (tint > _TINTED), _is_partly_dead), (faint, _is_one_leaf)):
+        for one in filter(is_one_leaf, _silhouettes(pixels, numbers, kept, foliage)):
+            numbers[one.box][one.mask] = number = int(numbers.max()) + 1
+            kept[number] = max(one.best, _SURE * float(one.chances[one.mask].mean()) / 255, _PIECED)
+            for part in one.parts:
+                del kept[part]
+    _hand_out_scraps(numbers, faint, foliage)
     return kept
 
 
-def _neighbours(numbers: Array, count: int) -> list[tuple[int, int, int]]:
-    """The pairs that touch and the length of their border, the longest first."""
-    pairs = []
-    for here, there in ((numbers[1:], numbers[:-1]), (numbers[:, 1:], numbers[:, :-1])) if count > 1 else ():
-        touch = (here != there) & (here > 0) & (there > 0)
-        pairs.append(np.minimum(here[touch], there[touch]) * (count + 1) + np.maximum(here[touch], there[touch]))
-    codes, lengths = np.unique(np.concatenate(pairs or [[]]), return_counts=True)
-    return [(*divmod(int(codes[at]), count + 1), int(lengths[at])) for at in np.argsort(-lengths, kind="stable")]
+def _silhouettes(pixels: Mask, numbers: Array, scores: dict[int, float], foliage: Array) -> Iterator[_Silhouette]:
+    count, labels, stats, _ = cv2.connectedComponentsWithStats((pixels | (numbers > 0)).view(np.uint8))
+    for label in range(1, count):
+        x, y, width, height, area = stats[label]
+        if area >= _LEAST_AREA:
+            box = np.s_[y : y + height, x : x + width]
+            mask = labels[box] == label
+            areas = np.bincount(numbers[box][mask])
+            parts = {part: scores[part] for part in (1 + np.flatnonzero(areas[1:])).tolist()}
+            yield _Silhouette(box, mask, parts, 1 - areas[0] / area, foliage[box])
 
 
-def _are_one(numbers: Array, first: int, second: int, border: int, most_lost: float) -> bool:
-    one, other = numbers == first, numbers == second
-    areas, union = (np.count_nonzero(one), np.count_nonzero(other)), one | other
-    at_edge = np.count_nonzero(union[[0, -1]]) + np.count_nonzero(union[:, [0, -1]])
-    if border < _LEAST_BORDER * np.sqrt(min(areas)) or at_edge > _MOST_AT_EDGE * 4 * np.sqrt(sum(areas)):
+def _is_one_leaf(one: _Silhouette) -> bool:
+    """Two leaves that overlap leave notches where their edges cross, and two parts of one leaf do not.
+
+    A dead or crumpled leaf has notches of its own, but then a few unsure regions hardly fill it.
+    """
+    if (len(one.parts) == 1 and one.best >= _SURE) or one.chances[one.mask].mean() < _FOLIAGE:
         return False
-    whole = _solidity(union)
-    return whole > max(
-        _LEAST_SOLIDITY, float(np.average([_solidity(one), _solidity(other)], weights=areas)) - most_lost
-    )
+    return _solidity(one.mask) > (_LEAST_SOLIDITY if one.best < _SURE and one.claimed < _MOST_CLAIMED else _CONVEX)
+
+
+def _is_partly_dead(one: _Silhouette) -> bool:
+    """Dead tissue may have the colour of skin or wood, but it carries on the outline of the green part."""
+    if one.claimed > _WHOLE or one.best > _CERTAIN:
+        return False
+    blade = cv2.morphologyEx(np.pad(one.mask, 1).view(np.uint8), cv2.MORPH_OPEN, SQUARE)  # without its stalk
+    rim = (cv2.erode(blade, SQUARE) > cv2.erode(blade, SQUARE, iterations=2))[1:-1, 1:-1]
+    return bool(rim.any() and np.mean(one.chances[rim] > _FOLIAGE) > _LEAST_RIM and _solidity(blade) > _CONVEX)
+
+
+def _hand_out_scraps(numbers: Array, faint: Array, foliage: Array) -> None:
+    """Unclaimed foliage that touches only one leaf is part of it."""
+    count, scraps = cv2.connectedComponents((faint & (numbers == 0)).view(np.uint8), connectivity=4)
+    nearest = cv2.dilate(numbers.astype(np.int16), SQUARE)
+    touch = (scraps > 0) & (nearest > 0)
+    first, last = np.full(count, nearest.max() + 1), np.zeros(count, int)
+    np.minimum.at(first, scraps[touch], nearest[touch])
+    np.maximum.at(last, scraps[touch], nearest[touch])
+    areas, chances = np.bincount(scraps.ravel()), np.bincount(scraps.ravel(), foliage.ravel())
+    small = areas < _LARGEST_SCRAP * np.bincount(numbers.ravel())[last]
+    numbers += (last * ((first == last) & small & (chances > _FOLIAGE * areas)))[scraps]
 
 
 def _solidity(mask: Array) -> float:

@@ -11,17 +11,17 @@ from zipfile import BadZipFile
 import numpy as np
 
 from leafwatch.core.arrays import Image
-from leafwatch.core.errors import LeafwatchError, UnusablePhoto
+from leafwatch.core.errors import LeafwatchError
 from leafwatch.core.files import write_atomically
 from leafwatch.core.stopwatch import stage
 from leafwatch.gauge.lens import Lens, Mark
 from leafwatch.gauge.matching import LeafPrint
-from leafwatch.gauge.measuring import Gauge, Survey
+from leafwatch.gauge.measuring import Gauge, NoLeaf, Survey
 from leafwatch.gauge.recall import recall
 from leafwatch.gauge.tracking import Sighting, Track, Tracks
-from leafwatch.imaging.quality import passed_gate
 
 _FORMAT = 1
+_NO_FOLIAGE = np.zeros((1, 1), np.uint8)
 
 
 class SeriesError(LeafwatchError):
@@ -34,23 +34,22 @@ class Series:
 
     def measure(self, bgr: Image, gauge: Gauge) -> tuple[Survey, list[str]]:
         """The leaves, and each one's track. Raises `UnusablePhoto`; night and fog change nothing that is remembered."""
-        passed_gate(bgr)
         dirt = len(self.lens.dirt)
         survey, tracks = self._follow(bgr, gauge)
-        leaves = [] if isinstance(survey, UnusablePhoto) else survey.leaves
+        chances, leaves = (_NO_FOLIAGE, []) if isinstance(survey, NoLeaf) else (survey.chances, survey.leaves)
         with stage("following"):
-            self.lens = self.lens.after(bgr, gauge.finder.foliage(bgr), leaves, [track.id for track in tracks.tracks])
+            self.lens = self.lens.after(bgr, chances, leaves, [track.id for track in tracks.tracks])
         if len(self.lens.dirt) != dirt:
             survey, tracks = self._follow(bgr, gauge)
         self.tracks = tracks
-        if isinstance(survey, UnusablePhoto):
+        if isinstance(survey, NoLeaf):
             raise survey
         return survey, [track.id for track in tracks.tracks[: len(survey.leaves)]]
 
-    def _follow(self, bgr: Image, gauge: Gauge) -> tuple[Survey | UnusablePhoto, Tracks]:
+    def _follow(self, bgr: Image, gauge: Gauge) -> tuple[Survey | NoLeaf, Tracks]:
         try:
             survey = gauge.measure(self.lens.wipe(bgr), recall=partial(recall, self.tracks))
-        except UnusablePhoto as fault:  # no leaf is in view
+        except NoLeaf as fault:
             return fault, self.tracks.after(bgr, [])
         with stage("following"):
             return survey, self.tracks.after(bgr, survey.leaves)

@@ -25,6 +25,17 @@ _SURELY_GROUND = 12  # of 255
 _WEAK = 64
 
 
+@kernel(inline="always")
+def ellipse(region: Array) -> tuple[float, float, float, float, float]:
+    """The centroid, the angle of the main axis, and the deviations along it and across it."""
+    area = region[AREA]
+    x, y = region[X] / area, region[Y] / area
+    xx, xy, yy = region[XX] / area - x * x + 0.083, region[XY] / area - x * y, region[YY] / area - y * y + 0.083
+    spread = np.sqrt((xx - yy) ** 2 + 4 * xy * xy)
+    major, minor = np.sqrt((xx + yy + spread) / 2), np.sqrt(max(xx + yy - spread, 0.01) / 2)
+    return x, y, np.arctan2(2 * xy, xx - yy) / 2, major, minor
+
+
 @kernel
 def flood(relief: Array, labels: Array) -> None:
     """Meyer's watershed without lines, with a queue for each of the 256 levels. `labels` has the seeds, and 0."""

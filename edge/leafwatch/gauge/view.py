@@ -13,8 +13,9 @@ from leafwatch.imaging.logcolour import greenness
 from leafwatch.imaging.regions import SQUARE, middle
 from leafwatch.imaging.scaling import rescale
 
-VIEW_AREA = 25_600  # pixels
+VIEW_AREA, GLANCE_AREA = 25_600, 6400  # pixels
 LIGHT, RED, YELLOW, GREEN, EDGES, HUE_EDGES, VALLEYS, CRESTS, GRAIN = range(9)  # the first planes
+TINT = 12  # the plane of how far the hue is from the ground's
 
 _PLANES = 72
 _STEP = 8

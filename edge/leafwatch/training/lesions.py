@@ -174,7 +174,7 @@ def _correction(samples: list[list[Array]]) -> ObliviousTrees:
 def _agreement(leaves: list[Painted], built_in: LesionTrees, held_out: list[LesionTrees]) -> Agreement:
     def measure(number: int) -> tuple[list[float], Outlined]:
         crop = leaves[number].crop
-        (mask, before, _), (_, after, _) = built_in.segment(crop), held_out[number].segment(crop)
+        (mask, before, *_), (_, after, *_) = built_in.segment(crop), held_out[number].segment(crop)
         painted = (cv2.resize(leaves[number].targets[1], mask.shape[::-1]) > 127) & mask
         shares = [100 * np.count_nonzero(one) / max(np.count_nonzero(mask), 1) for one in (painted, before, after)]
         return shares, Outlined(crop.bgr, painted, after)
