@@ -16,11 +16,11 @@ from leafwatch.gauge.merging import Segmentation
 from leafwatch.gauge.rejoining import rejoin
 from leafwatch.gauge.view import GLANCE_AREA, GRAIN, TINT, VIEW_AREA, View, view_size
 from leafwatch.imaging.logcolour import log_colour
-from leafwatch.imaging.regions import SQUARE, largest_region
+from leafwatch.imaging.regions import SQUARE, edge_share, largest_region
 
 LEAST_SCORE = 0.2
 
-_SURE = 0.75  # a score
+_DOUBTFUL, _SURE = 0.5, 0.75  # scores
 _SPECK = 3  # pixels of a view
 _PLAIN, _ALIKE = 0.4, 0.08  # of the frame's edge; in log colour
 _LEAST_PIXELS = 150  # of the photo
@@ -78,7 +78,7 @@ class LeafFinder(Part):
             regions = [replace(region, corner=region.corner + start) for region in again]
         regions = [region for region in regions if region.area >= _LEAST_PIXELS]
         regions.sort(key=lambda region: -_prominence(region, bgr.shape))
-        return Found(regions, foliage)
+        return Found(regions[:1] + [one for one in regions[1:] if not _is_scrap(one, regions[0], bgr.shape)], foliage)
 
     def foliage(self, bgr: Image) -> Array:
         """A small view of the chance of leaf, from 0 to 255."""
@@ -92,8 +92,8 @@ class LeafFinder(Part):
             segmentation.candidates(self.pairs), self.regions, self.profiles, self.rivals, LEAST_SCORE
         )
         numbers, zoom = owners[segmentation.labels], np.divide(bgr.shape[1::-1], view.bgr.shape[1::-1])
-        kept, regions = dict(enumerate(scores.tolist(), 1)), []
-        if plain:
+        kept, regions = dict(enumerate(map(float, scores), 1)), []
+        if plain and edge_share(segmentation.leaf > _FOLIAGE) < 1 - _PLAIN:  # or else the one hue is that of foliage
             kept = rejoin(numbers, kept, segmentation.leaf, view.planes.stack[TINT])
         for number, score in kept.items():
             mask = numbers == number
@@ -139,6 +139,15 @@ def _closer_look(regions: list[Region], foliage: Array, zoom: Array) -> tuple[Ar
     start, end = np.maximum(np.min(corners, axis=0) - margin, 0), np.minimum(np.max(corners, axis=0) + margin, size)
     area = min(magnified * ((end - start) / zoom).prod(), _LARGEST_VIEW)
     return start.astype(int), np.rint(end).astype(int), area
+
+
+def _is_scrap(region: Region, first: Region, shape: tuple[int, ...]) -> bool:
+    """Blurred, tiny or mostly out of the frame, it shows no lesion, and would only dilute the share of sick leaves."""
+    at_edge = min(*region.corner, *(shape[1::-1] - region.corner - region.extent)) < region.zoom.min() / 2
+    if region.score >= _DOUBTFUL or (region.apart and not at_edge):
+        return False
+    cut_off = at_edge and region.area < 0.04 * shape[0] * shape[1]
+    return cut_off or region.sharpness < 0.75 * first.sharpness or region.area < 0.1 * first.area
 
 
 def _prominence(region: Region, shape: tuple[int, ...]) -> float:

@@ -13,6 +13,7 @@ from leafwatch.gauge.closeup import Closeup
 from leafwatch.gauge.cropping import Crop
 
 _SURE = 3  # logits are bounded by this, or the surer side of an edge would push it outward as they are enlarged
+_MOST_UNSURE = 0.35  # of the leaf
 _LEAST_PART = 0.05  # of the largest piece of a leaf that something cuts in two
 _LEAST_HOLE, _LEAST_LESION = 40, 5  # pixels
 
@@ -24,10 +25,11 @@ class Marking(NamedTuple):
     planes: Array  # of the close-up
 
     @property
-    def unsure(self) -> float:
-        """The share of the leaf that might be either sound or not."""
-        inside = self.logits[0] > 0
-        return np.count_nonzero(inside & (np.abs(self.logits[1]) < 1)) / max(np.count_nonzero(inside), 1)
+    def is_unclear(self) -> bool:
+        """Whether much of the leaf might be either sound or not, and far more than surely is not."""
+        lesion = self.logits[1][self.logits[0] > 0]
+        unsure, sure = np.count_nonzero(np.abs(lesion) < 1), np.count_nonzero(lesion >= 1)
+        return bool(unsure > max(_MOST_UNSURE * len(lesion), 2 * sure))
 
 
 class LesionTrees(Part):

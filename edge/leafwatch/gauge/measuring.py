@@ -28,9 +28,9 @@ from leafwatch.imaging.scenery import scenery_of
 
 BUILT_IN = Path(__file__).with_name("built_in.npz")
 # Chances that a region is a leaf: to be listed; for the likeliest of a photo; for its lesions to count; beyond doubt.
-_LISTED, _FIRST_LISTED, _CLEAR, _CERTAIN = 0.27, 0.35, 0.65, 0.85
+_LISTED, _FIRST_LISTED, _CLEAR, _CERTAIN = 0.27, 0.35, 0.65, 0.8
 _TRUSTED = 0.5  # the chance that a severity holds
-_MOST_UNSURE, _SPECKS = 0.35, 0.02  # of the leaf
+_SPECKS = 0.02  # of the leaf
 _SCENERY, _BROAD = -2.3, 0.08  # see `scenery_of`; of the photo
 
 _ID_LENGTH = 12
@@ -134,7 +134,7 @@ def _doubt(leaf: Leaf, marking: Marking, clear: bool, trusted: bool) -> str | No
     marked = np.count_nonzero(marking.lesions) > _SPECKS * np.count_nonzero(marking.mask)
     if not clear and (not trusted or (marked and not leaf.apart)):
         return "its outline is unclear"
-    return None if trusted and marking.unsure <= _MOST_UNSURE else "its lesions are unclear"
+    return None if trusted and not marking.is_unclear else "its lesions are unclear"
 
 
 def measure_severity(leaf: Leaf) -> tuple[float | None, int | None]:
@@ -157,7 +157,7 @@ def built_in_gauge() -> Gauge:
 
         single = {name: trees(name)[0] for name in ("pairs", "regions", "profiles", "rivals")}
         finder = LeafFinder(pixels=trees("pixels"), **single)
-        return Gauge(finder, LesionTrees(stages=trees("lesions")), *trees("vetting"))
+        return Gauge(finder, LesionTrees(stages=trees("lesions")), trees("vetting")[0])
 
 
 def gauge_with(lesions: LesionTrees | TaughtLesions | None) -> Gauge:

@@ -51,7 +51,7 @@ def _silhouettes(pixels: Mask, numbers: Array, scores: dict[int, float], foliage
             box = np.s_[y : y + height, x : x + width]
             mask = labels[box] == label
             areas = np.bincount(numbers[box][mask])
-            parts = {part: scores[part] for part in (1 + np.flatnonzero(areas[1:])).tolist()}
+            parts = {part: scores[part] for part in range(1, len(areas)) if areas[part]}
             yield _Silhouette(box, mask, parts, 1 - areas[0] / area, foliage[box])
 
 
