@@ -86,6 +86,14 @@ def test_a_dead_part_stays_inside_the_outline(dead_from):
     assert severity(bgr) == pytest.approx(100 * dead.sum() / drawn.leaf_mask.sum(), abs=5)
 
 
+@pytest.mark.parametrize("khaki", [(105, 135, 140), (100, 135, 150)])
+def test_a_khaki_leaf_with_a_last_green_rim_is_nearly_dead(khaki):
+    drawn = draw_leaf(2)
+    bgr, dead = drawn.bgr.copy(), cv2.erode(drawn.leaf_mask.view(np.uint8), np.ones((11, 11))) > 0
+    bgr[dead] = np.sqrt(bgr[dead, 1:2] / np.median(bgr[dead, 1])) * khaki
+    assert severity(bgr) > 75
+
+
 def test_white_mildew_counts():
     drawn, random = draw_leaf(3), np.random.default_rng(0)
     patches = np.zeros(drawn.leaf_mask.shape, np.float32)

@@ -31,8 +31,8 @@ def test_a_blind_lesion_finder_is_noticed(model_of, monkeypatch, method):
     model = model_of(method)
     segment = LesionTrees.segment
 
-    def blind(self, crop):
-        marking = segment(self, crop)
+    def blind(*arguments):
+        marking = segment(*arguments)
         return marking._replace(lesions=marking.lesions & False)
 
     monkeypatch.setattr(LesionTrees, "segment", blind)

@@ -13,6 +13,9 @@ from leafwatch.imaging.regions import SQUARE, middle
 
 _PLANES = 72
 _GAINS = (90, 300, 120)
+_LEAST_SAMPLE, _LAST_GREEN = 200, 40  # pixels; the greenest fortieth of them
+_BROWNED, _KHAKI, _DULL, _DULL_RANGE = 0.14, -0.01, 0.36, 0.26  # in log colour: two of redness, two of yellowness
+_MOSTLY, _SURELY = 0.4, np.float32(5)  # of the leaf; a logit
 _SPOT, _BLOTCH = np.ones((5, 5), np.uint8), np.ones((13, 13), np.uint8)
 
 
@@ -68,6 +71,16 @@ class Closeup(filters.Context):
         planes.add(filters.lines(pale)[1], cv2.dilate(contrasts[1], _SPOT), *(smoothed(one, 7) for one in contrasts))
         planes.add(difference(contrasts[0], cv2.morphologyEx(contrasts[0], cv2.MORPH_CLOSE, _BLOTCH)))
         self._plain = len(planes.filled)
+
+    def amend(self, logits: Floats) -> None:
+        """Khaki is the colour of an olive leaf, and of a dead one. A last green rim tells that it is dead."""
+        _, red, yellow = self._colour
+        sample = red[::2, ::2][logits[0, ::2, ::2] > 1]
+        if len(sample) > _LEAST_SAMPLE:
+            green = np.partition(sample, len(sample) // _LAST_GREEN)[len(sample) // _LAST_GREEN]
+            browned = (red > max(green + _BROWNED, _KHAKI)) & (np.abs(yellow - _DULL) < _DULL_RANGE) & (logits[0] > 0)
+            if np.count_nonzero(browned) > _MOSTLY * 4 * len(sample):
+                logits[1] += _SURELY * browned
 
     def reconsider(self, logits: Floats) -> None:
         planes = self.planes

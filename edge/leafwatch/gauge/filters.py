@@ -55,10 +55,14 @@ class Context(ABC):
 
     def judge(self, stages: Sequence[ObliviousTrees]) -> Floats:
         logits = stages[0].logits(self.planes.filled)
+        self.amend(logits)
         for stage in stages[1:]:
             self.reconsider(logits)
             logits += stage.logits(self.planes.filled)
         return logits
+
+    def amend(self, logits: Floats) -> None:  # noqa: B027
+        """Add to the first stage's logits what is known without trees."""
 
     @abstractmethod
     def reconsider(self, logits: Floats) -> None:

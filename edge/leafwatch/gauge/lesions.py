@@ -14,6 +14,7 @@ from leafwatch.gauge.cropping import Crop
 
 _SURE = 3  # logits are bounded by this, or the surer side of an edge would push it outward as they are enlarged
 _MOST_UNSURE = 0.35  # of the leaf
+_FADED = 0.6  # of the rough outline
 _LEAST_PART = 0.05  # of the largest piece of a leaf that something cuts in two
 _LEAST_HOLE, _LEAST_LESION = 40, 5  # pixels
 
@@ -37,9 +38,13 @@ class LesionTrees(Part):
 
     stages: tuple[ObliviousTrees, ...] = Field(min_length=1, max_length=8)  # each corrects the one before
 
-    def segment(self, crop: Crop) -> Marking:
+    def segment(self, crop: Crop, known: bool = False) -> Marking:
+        """A `known` leaf keeps its rough outline where it has faded too far for the trees."""
         closeup = Closeup(crop)
         planes, logits = closeup.planes.filled, closeup.judge(self.stages)
+        rough = crop.cover > 127
+        if known and np.count_nonzero(logits[0][rough] > 0) < _FADED * np.count_nonzero(rough):
+            logits[0] = np.where(rough, _SURE, -_SURE)
         leaf, lesion = (cv2.resize(plane.clip(-_SURE, _SURE), crop.bgr.shape[1::-1]) > 0 for plane in logits)
         mask = _main_parts(leaf)
         return Marking(mask, _without_specks(lesion & mask), logits, planes)

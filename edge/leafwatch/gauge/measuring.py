@@ -88,7 +88,7 @@ class Gauge:
     def _measure(self, bgr: Image, region: Region, first: Region) -> tuple[Leaf, float] | None:
         """The leaf, and the chance that it is one."""
         crop = crop_region(bgr, region)
-        marking = self.lesions.segment(crop)
+        marking = self.lesions.segment(crop, region.known)
         if not keeps_outline(crop, marking):
             return None
         logits = self.vetting.logits(evidence(region, first, crop, marking, bgr[..., 0].size))[:, 0]
