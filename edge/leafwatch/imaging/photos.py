@@ -49,8 +49,10 @@ Pillow.MAX_IMAGE_PIXELS = None  # the limits are checked here, with a clearer me
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")  # about odd metadata, naming no file
 
 
-def read_photo(path: str | Path, max_side: int | None = None, max_pixels: int = MAX_PIXELS) -> Image:
-    """The photo, shrunk if a side is over `max_side`. Transparent parts become white. Raises `PhotoError`.
+def read_photo(
+    path: str | Path, max_side: int | None = None, max_pixels: int = MAX_PIXELS, paper: str = "white"
+) -> Image:
+    """The photo, shrunk if a side is over `max_side`. Transparent parts show `paper`. Raises `PhotoError`.
 
     `max_pixels` limits the pixels held in memory, and is checked from the header. An ordinary JPEG is shrunk while it
     is decoded, so a far larger one fits.
@@ -59,7 +61,7 @@ def read_photo(path: str | Path, max_side: int | None = None, max_pixels: int = 
         with Path(path).open("rb") as file:
             if is_raw_name(path):
                 raise PhotoError(_RAW)
-            return _read(file, max_side, max_pixels)
+            return _read(file, max_side, max_pixels, paper)
     except OSError as error:
         raise PhotoError((error.strerror or str(error)).lower()) from error
 
@@ -135,7 +137,7 @@ def find_photos(folder: Path) -> list[Path]:
     return sorted(photos)
 
 
-def _read(file: IO[bytes], max_side: int | None, max_pixels: int) -> Image:
+def _read(file: IO[bytes], max_side: int | None, max_pixels: int, paper: str = "white") -> Image:
     start = file.read(16)
     if not start:
         raise PhotoError("the file is empty")
@@ -145,7 +147,7 @@ def _read(file: IO[bytes], max_side: int | None, max_pixels: int) -> Image:
         if start.startswith((b"II*\0", b"MM\0*")):
             _check_tiff(file)
         with open_picture(file) as picture:
-            return _decode(picture, max_side, max_pixels)
+            return _decode(picture, max_side, max_pixels, paper)
     except PhotoError:
         raise
     except MemoryError as error:
@@ -176,12 +178,12 @@ def _is_preview(tags: Mapping[int, Any]) -> bool:
     return bool(tags.get(ExifTags.Base.NewSubfileType, 0) & _PREVIEW_OR_MASK)
 
 
-def _decode(picture: Pillow.Image, max_side: int | None, max_pixels: int) -> Image:
+def _decode(picture: Pillow.Image, max_side: int | None, max_pixels: int, paper: str) -> Image:
     _prepare_within_limits(picture, max_side, max_pixels)
     picture.load()
     turn = _UPRIGHT.get(_orientation(picture))  # after loading, since some decoders turn the pixels themselves
     profile = picture.info.get("icc_profile")
-    picture = _opaque_bytes(picture)
+    picture = _opaque_bytes(picture, paper)
     if max_side and max(picture.size) > max_side:
         picture = _shrunk(picture, max_side)
     if turn is not None:
@@ -211,7 +213,7 @@ def _orientation(picture: Pillow.Image) -> int:
         return 1
 
 
-def _opaque_bytes(picture: Pillow.Image) -> Pillow.Image:
+def _opaque_bytes(picture: Pillow.Image, paper: str) -> Pillow.Image:
     """The picture as 8-bit grey, RGB or CMYK."""
     if picture.mode.startswith(("I", "F")):
         levels = np.asarray(picture)
@@ -219,9 +221,9 @@ def _opaque_bytes(picture: Pillow.Image) -> Pillow.Image:
         return Pillow.fromarray(cv2.convertScaleAbs(levels.astype(np.float32), alpha=255 / white))
     if picture.has_transparency_data:
         layer = picture if picture.mode == "RGBA" else picture.convert("RGBA")
-        paper = Pillow.new("RGB", picture.size, "white")
-        paper.paste(layer, mask=layer)
-        return paper
+        sheet = Pillow.new("RGB", picture.size, paper)
+        sheet.paste(layer, mask=layer)
+        return sheet
     return picture if picture.mode in ("L", "RGB", "CMYK") else picture.convert("RGB")
 
 

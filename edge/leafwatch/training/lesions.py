@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -24,6 +26,8 @@ from leafwatch.training.boosting import boost, chances
 from leafwatch.training.labelled import MaskedPhoto
 
 _MOST_MASKS, _LEAVES_A_MASK = 600, 12
+_LEAVES_IN_ALL = 1200  # shared among the masks, where that gives each more
+_WHITE_BORDER = 0.9
 _PIXELS, _FEWEST_PIXELS = 600_000, 100
 _TREES, _FOLDS = 150, 3
 _SHOWN = 8
@@ -69,7 +73,8 @@ def concordance(truth: Array, found: Array) -> float:
 def adapt_gauge(masked: Sequence[MaskedPhoto], progress: Progress | None = None) -> tuple[LesionTrees, Agreement]:
     """The built-in trees, and one more stage that corrects them. Raises `DataError`."""
     masked, built_in = masked[:: 1 + (len(masked) - 1) // _MOST_MASKS], built_in_gauge().lesions
-    photos = [leaves for leaves in map_in_threads(_read_painted, masked, progress, "Reading masks") if leaves]
+    read = partial(_read_painted, most=max(_LEAVES_A_MASK, _LEAVES_IN_ALL // len(masked)))
+    photos = [leaves for leaves in map_in_threads(read, masked, progress, "Reading masks") if leaves]
     leaves = [leaf for leaves in photos for leaf in leaves]
     counts = sum(np.bincount(leaf.targets[1][leaf.known[1] > 0] > 127, minlength=2) for leaf in leaves)
     if np.min(counts) < _FEWEST_PIXELS:
@@ -91,8 +96,8 @@ def adapt_gauge(masked: Sequence[MaskedPhoto], progress: Progress | None = None)
         taught = [one for one, own in zip(samples, folds, strict=True) if own != fold]
         return LesionTrees(stages=(*built_in.stages, _correction(taught))) if taught else built_in
 
-    *partial, whole = map_in_threads(fit, range(_FOLDS + 1), progress, "Fitting lesions")
-    return whole, _agreement(leaves, built_in, [partial[fold] for fold in folds])
+    *held_out, whole = map_in_threads(fit, range(_FOLDS + 1), progress, "Fitting lesions")
+    return whole, _agreement(leaves, built_in, [held_out[fold] for fold in folds])
 
 
 def sample_pixels(
@@ -126,36 +131,66 @@ def in_crop(plane: Array, crop: Crop) -> Array:
     return cv2.resize(moved, crop.cover.shape[::-1], interpolation=cv2.INTER_AREA)
 
 
-def read_lesions(mask: Image, shape: tuple[int, ...]) -> Array:
-    """From 0 to 255. Red marks a lesion; in a mask with no colour, white does, or 1 where nothing is brighter."""
+def read_mask(path: Path, shape: tuple[int, ...]) -> tuple[Array, Array]:
+    """The lesions and the sound tissue, each from 0 to 255. Raises `PhotoError`.
+
+    Red marks a lesion; in a mask with no colour, white does, or 1 where nothing is brighter.
+    """
+    mask = read_photo(path, WORKING_SIDE, paper="black")  # a transparent layer is unpainted
     if abs(mask.shape[0] * shape[1] / (mask.shape[1] * shape[0]) - 1) > 0.02:
         raise PhotoError("the mask has other proportions than its photo")
     blue, green, red = cv2.split(mask.astype(np.int16))
-    if np.abs(red - green).max() > 60:
+    darkest = np.minimum(np.minimum(blue, green), red)
+    coloured, white = np.maximum(np.maximum(blue, green), red) - darkest > 60, darkest > 127
+    on_white = np.r_[white[0], white[-1], white[:, 0], white[:, -1]].mean() > _WHITE_BORDER
+    sound = coloured & (green - np.maximum(red, blue) > 20)
+    if coloured.any():
         lesions = red - np.maximum(green, blue) > 60
+        stray = (coloured | (white & ~on_white)) & ~lesions & ~sound
+        # A soft brush and JPEG leave thin fringes of other colours.
+        if np.count_nonzero(cv2.erode(stray.view(np.uint8), SQUARE, iterations=2)) > _FEWEST_PIXELS:
+            raise PhotoError("the mask has paint that is neither red nor green; paint lesions in solid red")
+    elif on_white:
+        raise PhotoError("the mask's backdrop is white; paint lesions red, or white on black")
     else:
         lesions = red > (127 if red.max() > 1 else 0)
-    return cv2.resize(lesions * np.uint8(255), (shape[1], shape[0]), interpolation=cv2.INTER_AREA)
+    size = shape[1], shape[0]
+    lesions, sound = (cv2.resize(one * np.uint8(255), size, interpolation=cv2.INTER_AREA) for one in (lesions, sound))
+    return lesions, sound
 
 
-def _read_painted(photo: MaskedPhoto) -> list[Painted]:
-    """The first leaf, and any other with paint on it: those around the subject are often left unpainted."""
+def _read_painted(photo: MaskedPhoto, most: int) -> list[Painted]:
+    """The leaves that have paint on them: those around the subject are often left unpainted.
+
+    Where only lesions are painted, the first leaf counts even with none.
+    """
     gauge, culprit = built_in_gauge(), photo.path
     try:
         bgr = passed_gate(read_photo(photo.path, WORKING_SIDE))
-        regions = gauge.finder.find(bgr).regions[:_LEAVES_A_MASK]
+        regions = gauge.finder.find(bgr).regions
         if not regions:
             raise UnusablePhoto("no leaf can be outlined")
         culprit = photo.mask
-        lesions = read_lesions(read_photo(photo.mask, WORKING_SIDE), bgr.shape[:2])
+        lesions, sound = read_mask(photo.mask, bgr.shape[:2])
     except (PhotoError, UnusablePhoto) as fault:
         _log.warning("Left out %r: %s.", str(culprit), fault)
         return []
     leaves: list[Painted] = []
+    tissue = cv2.add(lesions, sound) if sound.any() else None
     for crop in (crop_region(bgr, region) for region in regions):
         inside, painted = np.uint8(255) * (Closeup(crop).judge(gauge.lesions.stages)[0] > 0), in_crop(lesions, crop)
-        if inside.any() and (not leaves or (painted & inside).any()):
+        if not inside.any():
+            continue
+        if tissue is None:
+            counts = not leaves or (painted & inside).any()
+        else:
+            counts = in_crop(tissue, crop)[inside > 0].mean() > 127
+        if counts:
             leaves.append(Painted(crop, np.array([inside, painted]), np.array([np.zeros_like(inside), inside])))
+        if len(leaves) == most:
+            break
+    if not leaves:
+        _log.warning("Left out %r: its paint covers no leaf that was found.", str(photo.mask))
     return leaves
 
 
