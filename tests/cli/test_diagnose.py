@@ -55,3 +55,10 @@ def test_masks_that_would_overwrite_each_other_are_refused(days, tmp_path):
     (tmp_path / "=day 0.jpg").write_bytes((days / "=day 1.jpg").read_bytes())
     done = leafwatch("diagnose", "--save-masks", tmp_path / "masks", days, tmp_path / "=day 0.jpg", code=1)
     assert "would have the same mask" in " ".join(done.stderr.split())
+
+
+def test_a_corrected_mask_is_never_overwritten(days):
+    (corrected := days / "=day 1.jpg.mask.png").write_bytes(b"an hour's work")
+    assert "Kept 1 mask" in leafwatch("diagnose", "--save-masks", days, days).stderr
+    assert corrected.read_bytes() == b"an hour's work"
+    assert len(list(days.glob("*.mask.png"))) == 3

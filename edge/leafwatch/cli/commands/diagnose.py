@@ -50,6 +50,9 @@ def diagnose(
 
     model, paths = None if source is None else load_model(source), list(_expand(photos))
     series, mask_names = Series() if as_series else None, _mask_names(paths) if masks else {}
+    kept = {path for path, name in mask_names.items() if masks and (masks / name).exists()}
+    if kept:
+        warn(f"Kept {len(kept)} mask(s) already in {masks}, since they may be corrected. Delete one to save it anew.")
     if table:
         prepare_output(table, *map(Path, paths))
     for folder in filter(None, (overlay, masks)):
@@ -59,8 +62,8 @@ def diagnose(
         bgr, examination = examine_file(model, job[0], series)
         if overlay and bgr is not None:
             (overlay / job[1]).write_bytes(encode_jpeg(draw_overlay(bgr, examination)))
-        if masks and bgr is not None:
-            (masks / mask_names[job[0]]).write_bytes(cv2.imencode(".png", draw_mask(bgr, examination))[1].tobytes())
+        if masks and bgr is not None and job[0] not in kept:
+            write_atomically(masks / mask_names[job[0]], cv2.imencode(".png", draw_mask(bgr, examination))[1].tobytes())
         return examination.diagnosis
 
     diagnoses = []
