@@ -62,3 +62,12 @@ def test_a_corrected_mask_is_never_overwritten(days):
     assert "Kept 1 mask" in leafwatch("diagnose", "--save-masks", days, days).stderr
     assert corrected.read_bytes() == b"an hour's work"
     assert len(list(days.glob("*.mask.png"))) == 3
+
+
+def test_a_series_is_in_the_order_of_its_numbers(days):
+    for photo, number in zip(sorted(days.iterdir()), (1, 2, 10), strict=True):
+        photo.rename(days / f"{number}.jpg")
+    done = leafwatch("diagnose", "--series", "--json", ".", cwd=days)
+    assert [json.loads(line)["path"] for line in done.stdout.splitlines()] == ["1.jpg", "2.jpg", "10.jpg"]
+    assert not done.stderr
+    assert "order" in leafwatch("diagnose", "--series", "10.jpg", "2.jpg", cwd=days).stderr

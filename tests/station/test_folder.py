@@ -194,3 +194,9 @@ def test_every_other_file_that_stays_is_an_error_or_is_noted(watcher):
         "files that end in .mp4 are passed over, such as a.mp4",
         "raw files beside a photo of the same name are passed over, such as pair.NEF",
     ]
+
+
+def test_photos_of_one_time_are_taken_in_the_order_of_their_numbers(watcher):
+    for number in (10, 2, 1):
+        os.utime(photo(watcher.folder / f"{number}.jpg", number), (1.7e9, 1.7e9))
+    assert list(watcher.wait()) == ["1.jpg", "2.jpg", "10.jpg"]

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import warnings
 from collections.abc import Mapping
 from functools import lru_cache
@@ -115,6 +116,15 @@ def is_photo_name(name: str | Path) -> bool:
 
 def is_raw_name(name: str | Path) -> bool:
     return Path(name).suffix.lower() in _RAW_SUFFIXES
+
+
+def name_order(path: str | Path) -> list[str]:
+    """A key that sorts as people count.
+
+    >>> sorted(["day10/1.jpg", "day2/10.jpg", "day2/9.jpg"], key=name_order)
+    ['day2/9.jpg', 'day2/10.jpg', 'day10/1.jpg']
+    """
+    return [re.sub(r"\d+", lambda number: number[0].zfill(20), part) for part in Path(path).parts]
 
 
 def find_photos(folder: Path) -> list[Path]:

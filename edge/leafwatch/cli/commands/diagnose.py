@@ -42,7 +42,7 @@ def diagnose(
     from leafwatch.core.files import write_atomically
     from leafwatch.core.workers import map_in_order, map_in_threads
     from leafwatch.gauge.series import Series
-    from leafwatch.imaging.photos import encode_jpeg
+    from leafwatch.imaging.photos import encode_jpeg, name_order
     from leafwatch.inference import load_model
     from leafwatch.inference.overlay import draw_mask, draw_overlay
     from leafwatch.inference.pipeline import examine_file
@@ -50,6 +50,8 @@ def diagnose(
 
     model, paths = None if source is None else load_model(source), list(_expand(photos))
     series, mask_names = Series() if as_series else None, _mask_names(paths) if masks else {}
+    if series and paths != sorted(paths, key=name_order):  # a shell's *.jpg puts 10 before 2
+        warn("The photos are followed as given, which is not in the order of their numbers. A folder's would be.")
     kept = {path for path, name in mask_names.items() if masks and (masks / name).exists()}
     if kept:
         warn(f"Kept {len(kept)} mask(s) already in {masks}, since they may be corrected. Delete one to save it anew.")
@@ -87,12 +89,12 @@ def diagnose(
 
 
 def _expand(given: list[str]) -> Iterator[str]:
-    from leafwatch.imaging.photos import find_photos
+    from leafwatch.imaging.photos import find_photos, name_order
 
     for name in given:
         if not Path(name).is_dir():
             yield name
-        elif found := [str(path) for path in find_photos(Path(name))]:
+        elif found := [str(path) for path in sorted(find_photos(Path(name)), key=name_order)]:
             yield from found
         else:
             raise LeafwatchError(f"{name}: no JPEG, PNG, WebP, TIFF, HEIC or BMP photos in this folder")

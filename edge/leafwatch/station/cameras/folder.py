@@ -13,7 +13,7 @@ from leafwatch.core.arrays import Image
 from leafwatch.core.clock import Clock
 from leafwatch.core.errors import PhotoError
 from leafwatch.imaging.exif import EARLIEST, time_taken
-from leafwatch.imaging.photos import MAX_PIXELS, WORKING_SIDE, photo_size, read_photo
+from leafwatch.imaging.photos import MAX_PIXELS, WORKING_SIDE, name_order, photo_size, read_photo
 from leafwatch.protocol.observation import Observation
 from leafwatch.station.cameras.feed import CameraHealth, Capture, CaptureTime, Feed
 from leafwatch.station.cameras.listing import Contents, File, Listing, stamp_of
@@ -120,7 +120,8 @@ class FolderFeed(Feed):
         self._health = CameraHealth("ok", unreadable=contents.describe_unreadable())
         self._note_others(contents)
         due, photos = self._clock.uptime() + QUIET_SECONDS, contents.photos
-        new = sorted((file, stamp) for stamp, file in photos.items() if stamp not in self._seen)
+        new = [(file, stamp) for stamp, file in photos.items() if stamp not in self._seen]
+        new.sort(key=lambda one: (one[0].written, name_order(one[0].name)))  # an archive's files may share one time
         self._arrivals.extend(_Arrival(file, stamp, due) for file, stamp in new)
         self._seen = set(photos)
         self._identities.keep_only(self._seen)
