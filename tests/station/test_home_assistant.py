@@ -2,9 +2,12 @@
 
 import json
 
+import cv2
 import jinja2
 import pytest
 
+from leafwatch.inference.pipeline import examine
+from leafwatch.simulation.leaves import draw_card, draw_leaf
 from leafwatch.station.uplink.home_assistant import discovery
 
 COMPONENTS = json.loads(discovery("north-1"))["components"]
@@ -49,3 +52,9 @@ def test_the_figures_of_leaves_leave_out_what_is_not_known(leaves, expected):
 def test_with_no_health_it_does_not_say_that_all_is_well():
     healths = None, {"problems": []}, {"problems": ["the disk is nearly full"]}
     assert [state("problem", health=health) for health in healths] == ["None", "OFF", "ON"]
+
+
+def test_a_card_with_only_a_label_has_no_leaves_but_a_night_has_no_count():
+    card = cv2.rectangle(draw_card(), (20, 20), (120, 50), (30, 30, 30), -1)
+    views = draw_leaf(1).bgr, card, draw_leaf(1).bgr // 40
+    assert [state("leaves", **examine(bgr, None).diagnosis.model_dump()) for bgr in views] == ["1", "0", "None"]

@@ -17,6 +17,8 @@ _DIAGNOSIS = (
     "value_json.label ~ ' (class)' if value_json.label in ('unknown', 'unavailable', 'None') "
     "else value_json.label or value_json.status | replace('unknown', 'unsure')"
 )
+# Night, fog or a damaged file is no count of zero.
+_SEEN = "(value_json.get('status') not in ('unusable', 'error') or value_json.reason.startswith('no leaf'))"
 
 
 def _of_leaves(key: str, figure: str) -> str:
@@ -43,7 +45,7 @@ def discovery(station: str) -> bytes:
     measured = {"state_class": "measurement"}
     percent = {"unit_of_measurement": "%", **measured}
     trouble = _template("('ON' if value_json.health.problems else 'OFF') if value_json.health else None")
-    count = _template("value_json.leaves | length if value_json.get('leaves') is not none else None")
+    count = _template(f"value_json.leaves | length if value_json.get('leaves') is not none and {_SEEN} else None")
     symptomatic = _of_leaves("symptomatic", "100 * (known | select | list | length) / (known | length)")
     mean_severity = _of_leaves("severity_percent", "(known | sum) / (known | length)")
     # Home Assistant's recorder drops attributes of over 16 kB, which a tray's leaves are.
