@@ -33,7 +33,7 @@ def test_with_no_model_it_measures_in_the_photo_s_own_pixels(days):
 
 def test_a_series_gives_each_leaf_s_curve_as_csv(days):
     printed = leafwatch("diagnose", "--series", "--csv", "../leaves.csv", ".", cwd=days).stdout
-    assert "1 of 2 leaves have symptoms" in " ".join(printed.split())
+    assert "2 leaves, 1 with symptoms; mean severity" in " ".join(printed.split())
     curves = {}
     for row in csv.DictReader((days.parent / "leaves.csv").read_text("utf-8-sig").splitlines()):
         assert not row["path"].startswith("=")

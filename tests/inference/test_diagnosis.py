@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leafwatch.core.diagnosis import severity_level
+from leafwatch.core.diagnosis import Diagnosis, severity_level
 from leafwatch.imaging.photos import decode_photo
 from leafwatch.inference import load_model
 from leafwatch.inference.guards import Predictions, Unblemished
 from leafwatch.inference.model_file import model_path, starter_names
 from leafwatch.inference.overlay import draw_overlay
+from leafwatch.inference.pipeline import Examination
 from tests.support.models import leaf_jpeg
 
 
@@ -111,3 +112,10 @@ def test_starter_models_on_real_photos(real_photos, crop):
     assert sum(model.diagnose(cv2.imread(str(path))).status == "ok" for path in unseen) <= 1
     strangers = (real_photos / "not-leaves" / "train").rglob("*.jpg")
     assert [path for path in strangers if model.diagnose(cv2.imread(str(path))).status == "ok"] == []
+
+
+def test_a_long_caption_is_not_cut_off():
+    reason = "unlike the training photos: another crop, disease or setting? " + "W" * 15
+    examination = Examination(Diagnosis(status="unknown", reason=reason, model="any"))
+    caption = draw_overlay(np.zeros((500, 500, 3), np.uint8), examination)[720:]
+    assert (caption[:, -4:] == caption[0, 0]).all()

@@ -1,5 +1,6 @@
 import pytest
 
+from leafwatch.inference.overlay import leaves_summary
 from leafwatch.inference.verdicts import Naming, judge_leaf, judge_photo
 
 HEALTHY = Naming({"healthy": 0.9, "rust": 0.1}, "healthy", False, None)
@@ -41,3 +42,8 @@ def test_a_photo_is_never_healthy_while_a_leaf_has_symptoms(other, area):
     assert found.symptomatic
     assert found.diseased is not False
     assert (found.label is None) == (found.status != "ok")
+
+
+def test_unsure_leaves_do_not_pass_for_healthy_in_a_summary():
+    leaves = [leaf(Naming(), percent) for percent in (0.0, 1.0, None, 29.0)]
+    assert leaves_summary(leaves) == "4 leaves, 1 with symptoms, 2 unsure; mean severity 10.0%"

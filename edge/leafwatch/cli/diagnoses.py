@@ -5,7 +5,7 @@ from typing import Any
 
 from leafwatch.cli.terminal import plain, print_table
 from leafwatch.core.diagnosis import LEVEL_NAMES, Diagnosis, Verdict
-from leafwatch.inference.overlay import leaf_number, verdict_word
+from leafwatch.inference.overlay import leaf_number, leaves_summary, photo_reason, severity_text, verdict_word
 
 COLUMNS = ("path", "leaf", "track", *Verdict.model_fields, "reason", "left", "top", "right", "bottom", "model", "gauge")
 
@@ -14,15 +14,12 @@ def print_diagnoses(diagnoses: Sequence[tuple[str, Diagnosis]]) -> None:
     """A row for each leaf, under the photo's own if it has several."""
     rows = []
     for path, diagnosis in diagnoses:
-        leaves = diagnosis.leaves
-        # That there is no model is no news to somebody who gave none.
-        why = diagnosis.reason if diagnosis.model or diagnosis.status != "unknown" else None
+        leaves, why = diagnosis.leaves, photo_reason(diagnosis)
         if len(leaves) < 2:
             number = leaf_number(0, leaves[0]) if leaves else ""
             rows.append((path, number, *_cells(diagnosis), "; ".join(filter(None, (why, diagnosis.severity_reason)))))
             continue
-        sick = f"{sum(bool(leaf.symptomatic) for leaf in leaves)} of {len(leaves)} leaves have symptoms"
-        rows.append((path, "", *_cells(diagnosis)[:2], "", "", "", sick))
+        rows.append((path, "", *_cells(diagnosis)[:2], "", "", "", leaves_summary(leaves)))
         for place, leaf in enumerate(leaves):
             why = leaf.reason if diagnosis.model else (leaf.reason or "").partition("; ")[2]
             rows.append(("", leaf_number(place, leaf), *_cells(leaf), why))
@@ -46,7 +43,7 @@ def _cells(verdict: Verdict) -> tuple[object, ...]:
     return (
         plain(verdict_word(verdict) if verdict.status in ("ok", "unknown") else verdict.status, style),
         f"{min(verdict.confidence or 0, 0.99):.0%}" if verdict.label else "",
-        f"{verdict.severity_percent:.1f}%" if measured else "",
+        severity_text(verdict.severity_percent or 0) if measured else "",
         LEVEL_NAMES[verdict.severity_level or 0] if measured else "",
         verdict.lesion_count,
     )

@@ -1,5 +1,6 @@
 """The photo with its leaves and lesions outlined, each leaf's verdict on it, and the photo's under it."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import cv2
@@ -15,7 +16,7 @@ from leafwatch.inference.pipeline import Examination
 
 _SIDES, _CROWDED_SIDE, _CROWD = (720, 1280), 1920, 30
 _LINE_HEIGHT, _CAPTION_SIZE, _TAG_SIZES = 34, 22, (12, 20)
-_SHORT_NAME = 10
+_SHORT_NAME, _MARGIN = 12, 12
 # Blue and magenta occur on no leaf, and differ for colour-blind eyes too.
 _LEAF, _DOUBTED_LEAF, _LESION, _DIRT = (255, 200, 0), (230, 230, 230), (255, 0, 255), (0, 140, 255)
 _BY_SYMPTOMS = {True: (60, 45, 170), False: (60, 110, 35), None: (80, 80, 80)}
@@ -28,7 +29,7 @@ def draw_overlay(bgr: Image, examination: Examination) -> Image:
     canvas = fit_side(bgr, _CROWDED_SIDE if len(leaves) > _CROWD else int(np.clip(max(bgr.shape[:2]), *_SIDES)))
     zoom, width = np.divide(canvas.shape[1::-1], bgr.shape[1::-1]), 1 if len(leaves) > _CROWD else 2
     for leaf, verdict in zip(leaves, diagnosis.leaves, strict=True):
-        _outline(canvas, leaf, leaf.mask, zoom, _DOUBTED_LEAF if leaf.doubt else _LEAF, width)
+        _outline(canvas, leaf, leaf.mask, zoom, _DOUBTED_LEAF if verdict.severity_percent is None else _LEAF, width)
         if leaf.lesions is not None and verdict.severity_percent:
             _outline(canvas, leaf, leaf.lesions, zoom, _LESION, width)
     if examination.subject and not leaves:
@@ -64,6 +65,29 @@ def verdict_word(verdict: Verdict) -> str:
     return verdict.label or {True: "symptoms", False: "no symptoms", None: "unsure"}[verdict.symptomatic]
 
 
+def severity_text(percent: float, decimals: int = 1) -> str:
+    """Never 0 for a leaf with a lesion.
+
+    >>> severity_text(0), severity_text(0.03), severity_text(12.34)
+    ('0.0%', '<0.1%', '12.3%')
+    """
+    return "<0.1%" if 0 < percent < 0.1 else f"{percent:.{decimals}f}%"
+
+
+def leaves_summary(leaves: Sequence[Verdict]) -> str:
+    """The unsure are counted too, or they would pass for healthy."""
+    states = [leaf.symptomatic for leaf in leaves]
+    unsure = f", {states.count(None)} unsure" if None in states else ""
+    measured = [leaf.severity_percent for leaf in leaves if leaf.severity_percent is not None]
+    mean = f"; mean severity {severity_text(sum(measured) / len(measured))}" if measured else ""
+    return f"{len(leaves)} leaves, {states.count(True)} with symptoms{unsure}{mean}"
+
+
+def photo_reason(diagnosis: Diagnosis) -> str | None:
+    """That there is no model is no news to somebody who gave none."""
+    return diagnosis.reason if diagnosis.model or diagnosis.status != "unknown" else None
+
+
 def _outline(canvas: Image, leaf: Leaf, mask: Mask, zoom: Array, colour: tuple[int, int, int], width: int) -> None:
     window, covered = leaf.in_photo(mask, canvas.shape, zoom)
     contours, _ = cv2.findContours(covered.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
@@ -80,11 +104,8 @@ def _tag(canvas: Image, examination: Examination, zoom: Array) -> Image:
         points = leaf.outline * zoom
         (left, top), (right, _) = points.min(axis=0), points.max(axis=0)
         font = _font(int(np.clip((right - left) / 8, *_TAG_SIZES)))
-        severity = (
-            ""
-            if verdict.severity_percent is None
-            else f" {verdict.severity_percent:.{int(verdict.severity_percent < 10)}f}%"
-        )
+        percent = verdict.severity_percent
+        severity = "" if percent is None else f" {severity_text(percent, int(percent < 10))}"
         name = " ".join(verdict_word(verdict).split())
         text = f"{leaf_number(place, verdict)}: {name}{severity}"
         if pen.textlength(text, font) > right - left:
@@ -101,16 +122,13 @@ def _caption(diagnosis: Diagnosis, width: int) -> Image:
     if diagnosis.status == "ok":
         lines = [f"{diagnosis.label} ({min(diagnosis.confidence or 0, 0.99):.0%} sure)"]
     else:
-        lines = [
-            f"{verdict_word(diagnosis) if diagnosis.status == 'unknown' else diagnosis.status}: {diagnosis.reason}"
-        ]
-    if len(leaves := diagnosis.leaves) > 1:
-        measured = [leaf.severity_percent for leaf in leaves if leaf.severity_percent is not None]
-        mean = f"; mean severity {np.mean(measured):.1f}%" if measured else ""
-        lines.append(f"{len(leaves)} leaves, {sum(bool(leaf.symptomatic) for leaf in leaves)} with symptoms{mean}")
+        word = verdict_word(diagnosis) if diagnosis.status == "unknown" else diagnosis.status
+        lines = [": ".join(filter(None, (word, photo_reason(diagnosis))))]
+    if len(diagnosis.leaves) > 1:
+        lines.append(leaves_summary(diagnosis.leaves))
     elif diagnosis.severity_percent is not None:
-        level = LEVEL_NAMES[diagnosis.severity_level or 0]
-        lines.append(f"severity {diagnosis.severity_percent:.1f}%, level {level}, lesions: {diagnosis.lesion_count}")
+        severity, level = severity_text(diagnosis.severity_percent), LEVEL_NAMES[diagnosis.severity_level or 0]
+        lines.append(f"severity {severity}, level {level}, lesions: {diagnosis.lesion_count}")
     else:
         lines.append(": ".join(filter(None, ("severity not measured", diagnosis.severity_reason))))
     if diagnosis.leaves_left_out:
@@ -118,8 +136,10 @@ def _caption(diagnosis: Diagnosis, width: int) -> Image:
     if diagnosis.lens_dirt:
         lines.append("dirt on the lens, in the orange box, was left out")
     band = Pillow.new("RGB", (width, len(lines) * _LINE_HEIGHT + 10), _BY_SYMPTOMS[diagnosis.symptomatic])
-    for line, text in enumerate(lines):
-        ImageDraw.Draw(band).text((12, 8 + line * _LINE_HEIGHT), " ".join(text.split()), "white", _font(_CAPTION_SIZE))
+    pen = ImageDraw.Draw(band)
+    for line, text in enumerate(" ".join(text.split()) for text in lines):
+        fit = min(1, (width - 2 * _MARGIN) / pen.textlength(text, _font(_CAPTION_SIZE)))
+        pen.text((_MARGIN, 8 + line * _LINE_HEIGHT), text, "white", _font(max(int(fit * _CAPTION_SIZE), _TAG_SIZES[0])))
     return np.asarray(band)
 
 

@@ -74,7 +74,7 @@ def judge_photo(leaves: Sequence[Diagnosis], areas: Sequence[float]) -> Diagnosi
         return leaves[0]
     lead = leaves[next((number for number in sick if areas[number] >= _PEER * areas[0]), 0)]
     if lead.diseased is False:
-        reason = f"the main leaf looks healthy, but leaf {sick[0] + 1} has symptoms"
+        reason = "the main leaf looks healthy, but another has symptoms"
         lead = lead.model_copy(update={"status": "unknown", "label": None, "diseased": None, "reason": reason})
     present = dict.fromkeys(name for leaf in (lead, *leaves) for name in leaf.present)
     return lead.model_copy(update={"symptomatic": True, "present": tuple(present)})

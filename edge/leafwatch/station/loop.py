@@ -14,7 +14,7 @@ from leafwatch.core.files import lock_folder, remove_drafts
 from leafwatch.core.limits import MAX_LEAVES
 from leafwatch.gauge.series import Series, SeriesError
 from leafwatch.imaging.photos import encode_for_training, encode_jpeg
-from leafwatch.inference.overlay import draw_overlay
+from leafwatch.inference.overlay import draw_overlay, leaves_summary
 from leafwatch.inference.pipeline import Examination, examine
 from leafwatch.protocol.client import connector
 from leafwatch.protocol.observation import MAX_TEXT_LENGTH, Observation
@@ -199,7 +199,8 @@ class Station:
             if diagnosis.status in ("ok", "unknown") and supersedes(observation, self._last_usable, self._clock.now()):
                 self._last_usable = observation.time
             self.uplink.announce(observation)
-            _log.info("%d %r: %s", observation.seq, capture.source, diagnosis.label or diagnosis.reason)
+            leaves = f" ({leaves_summary(diagnosis.leaves)})" if len(diagnosis.leaves) > 1 else ""
+            _log.info("%d %r: %s%s", observation.seq, capture.source, diagnosis.label or diagnosis.reason, leaves)
 
     def _load_series(self) -> Series:
         try:
