@@ -9,8 +9,9 @@ from leafwatch.core.errors import PhotoError
 from leafwatch.inference.overlay import draw_mask
 from leafwatch.inference.pipeline import examine
 from leafwatch.simulation.leaves import draw_leaf
+from leafwatch.training.findings import masks_finding
 from leafwatch.training.labelled import MaskedPhoto
-from leafwatch.training.lesions import adapt_gauge, read_mask
+from leafwatch.training.lesions import Agreement, adapt_gauge, read_mask
 from tests.support.scenes import tray
 
 DRAWN = draw_leaf(1, "blight", severity=15)
@@ -79,3 +80,9 @@ def test_every_leaf_of_a_saved_mask_is_learnt_from_unless_it_was_blacked_out(tmp
     cv2.imwrite(str(masked.mask), mask)
     rest = [leaf.severity_percent for leaf in examination.diagnosis.leaves[1:]]
     np.testing.assert_allclose(np.sort(adapt_gauge([masked])[1].painted), sorted(rest), atol=1.5)
+
+
+def test_masks_that_make_the_gauge_worse_get_a_warning():
+    painted = np.array([0.0, 10, 20, 30])
+    assert "without --masks" in masks_finding(Agreement(painted, built_in=painted, taught=painted / 2, examples=[]))
+    assert not masks_finding(Agreement(painted, built_in=painted / 2, taught=painted, examples=[]))

@@ -10,11 +10,13 @@ from sklearn.metrics import balanced_accuracy_score
 from leafwatch.core.arrays import Array
 from leafwatch.training.folds import grouped_folds
 from leafwatch.training.labelled import Example
+from leafwatch.training.lesions import Agreement
 from leafwatch.training.measuring import Measured
 
 _SUSPECTS = 24
 _SUSPICIOUS = 0.8
 _BACKDROP_MARGIN = 0.15
+_WORSE = 0.01  # of concordance
 
 
 class Suspect(NamedTuple):
@@ -50,4 +52,14 @@ def backdrop_finding(measured: Measured) -> str | None:
         f"The backdrop alone gives the class for {score:.0%} of photos, where guessing gives {chance:.0%}. The classes "
         "were photographed in different places or light, so scores on new photos may be lower. Photograph every "
         "class in each setting."
+    )
+
+
+def masks_finding(agreement: Agreement | None) -> str | None:
+    """A warning, if the masks made the gauge worse."""
+    if not agreement or agreement.concordance(agreement.taught) >= agreement.concordance(agreement.built_in) - _WORSE:
+        return None
+    return (
+        "The adapted gauge agrees less with your masks than the built-in one does, yet this model measures with it. "
+        "Paint more masks, all by one rule, or train without --masks."
     )

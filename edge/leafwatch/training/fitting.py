@@ -23,7 +23,7 @@ from leafwatch.reporting.proportions import Proportion
 from leafwatch.simulation.leaves import draw_leaf
 from leafwatch.training import doubt
 from leafwatch.training.evaluation import Confusion, confusion_matrix
-from leafwatch.training.findings import Suspect, backdrop_finding, likely_mislabelled
+from leafwatch.training.findings import Suspect, backdrop_finding, likely_mislabelled, masks_finding
 from leafwatch.training.folds import grouped_folds
 from leafwatch.training.labelled import Example, MaskedPhoto, class_key
 from leafwatch.training.lesions import Agreement, adapt_gauge
@@ -161,7 +161,9 @@ def train_model(
         answered=Proportion.of(answered),
         answers_right=Proportion.of((best == labels[own])[answered]),
         suspects=likely_mislabelled([measured.examples[row] for row in held[own]], classes, probabilities),
-        findings=list(filter(None, (backdrop_finding(measured), _scarcity_finding(measured)))),
+        findings=list(
+            filter(None, (backdrop_finding(measured), _scarcity_finding(measured), masks_finding(agreement)))
+        ),
         agreement=agreement,
     )
 

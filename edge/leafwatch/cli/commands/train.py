@@ -64,6 +64,7 @@ def train(
     say(f"  Answers right    {training.answers_right}")
     if agreement := training.agreement:
         taught, built_in = agreement.concordance(agreement.taught), agreement.concordance(agreement.built_in)
+        say(f"  Painted leaves   {len(agreement.painted)}")
         say(f"  Severity         Lin's concordance {taught:.2f} with the masks; the built-in gauge has {built_in:.2f}")
     print_confusion(training.confusion)
     say()
