@@ -30,7 +30,7 @@ def judge_leaf(naming: Naming, percent: float | None, count: int | None, doubt: 
     named = naming.doubt is None
     if percent is not None and named and not naming.diseased:
         percent, count = 0.0, 0  # what marks it has are no more than healthy training leaves had
-    elif percent == 0 and naming.diseased:
+    elif percent == 0 and named:
         percent, count, doubt = None, None, "it looks diseased, but no lesion was found"
     symptomatic = naming.diseased if named else None
     suspected = naming.diseased or (naming.best and count)  # a speck and a model's doubt may be early disease
