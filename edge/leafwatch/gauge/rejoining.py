@@ -9,7 +9,8 @@ import numpy as np
 from leafwatch.core.arrays import Array, Mask
 from leafwatch.imaging.regions import SQUARE
 
-_FAINT, _FOLIAGE = 50, 115  # chances of leaf, as bytes: of each pixel of a silhouette, and of a whole piece
+# Chances of leaf, as bytes: of each pixel of a silhouette, of all of it, and of a scrap, which may be only a shadow.
+_FAINT, _FOLIAGE, _SCRAP = 50, 115, 170
 _LEAST_AREA = 60  # pixels
 _TINTED = 45
 _PIECED, _SURE, _CERTAIN = 0.4, 0.6, 0.85  # scores
@@ -39,7 +40,7 @@ def rejoin(numbers: Array, scores: dict[int, float], foliage: Array, tint: Array
             kept[number] = max(one.best, _SURE * float(one.chances[one.mask].mean()) / 255, _PIECED)
             for part in one.parts:
                 del kept[part]
-    _hand_out_scraps(numbers, faint, foliage)
+    _hand_out_scraps(numbers, foliage > _SCRAP)
     return kept
 
 
@@ -74,17 +75,16 @@ def _is_partly_dead(one: _Silhouette) -> bool:
     return bool(rim.any() and np.mean(one.chances[rim] > _FOLIAGE) > _LEAST_RIM and _solidity(blade) > _CONVEX)
 
 
-def _hand_out_scraps(numbers: Array, faint: Array, foliage: Array) -> None:
+def _hand_out_scraps(numbers: Array, foliage: Mask) -> None:
     """Unclaimed foliage that touches only one leaf is part of it."""
-    count, scraps = cv2.connectedComponents((faint & (numbers == 0)).view(np.uint8), connectivity=4)
+    count, scraps = cv2.connectedComponents((foliage & (numbers == 0)).view(np.uint8), connectivity=4)
     nearest = cv2.dilate(numbers.astype(np.int16), SQUARE)
     touch = (scraps > 0) & (nearest > 0)
     first, last = np.full(count, nearest.max() + 1), np.zeros(count, int)
     np.minimum.at(first, scraps[touch], nearest[touch])
     np.maximum.at(last, scraps[touch], nearest[touch])
-    areas, chances = np.bincount(scraps.ravel()), np.bincount(scraps.ravel(), foliage.ravel())
-    small = areas < _LARGEST_SCRAP * np.bincount(numbers.ravel())[last]
-    numbers += (last * ((first == last) & small & (chances > _FOLIAGE * areas)))[scraps]
+    small = np.bincount(scraps.ravel()) < _LARGEST_SCRAP * np.bincount(numbers.ravel())[last]
+    numbers += (last * ((first == last) & small))[scraps]
 
 
 def _solidity(mask: Array) -> float:
