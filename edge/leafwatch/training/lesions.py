@@ -30,6 +30,7 @@ _LEAVES_IN_ALL = 1200  # shared among the masks, where that gives each more
 _WHITE_BORDER = 0.9
 _PIXELS, _FEWEST_PIXELS = 600_000, 100
 _TREES, _FOLDS = 150, 3
+_PRIOR_LEAVES = 10  # the correction that so many teach is halved, since it is much their own quirks
 _SHOWN = 8
 _log = logging.getLogger(__name__)
 
@@ -201,9 +202,10 @@ def _correction(samples: list[list[Array]]) -> ObliviousTrees:
     found = (logits + trees.logits(features))[1]
     order = np.argsort(-found)
     at = np.searchsorted(weights[1, order].cumsum(dtype=float), (weights[1] * targets[1]).sum(dtype=float))
-    values = trees.values.copy()
+    values = trees.values.astype(float)
     values[0, :, 1] -= round(UNIT * float(np.clip(found[order[min(at, len(order) - 1)]], -0.7, 0.3)))
-    return ObliviousTrees(rows=trees.rows, thresholds=trees.thresholds, values=values)
+    values *= len(samples) / (len(samples) + _PRIOR_LEAVES)
+    return ObliviousTrees(rows=trees.rows, thresholds=trees.thresholds, values=np.rint(values).astype(np.int16))
 
 
 def _agreement(leaves: list[Painted], built_in: LesionTrees, held_out: list[LesionTrees]) -> Agreement:
