@@ -5,6 +5,8 @@ from typing import Any
 
 Description = dict[str, Any]
 
+_OTHER_OUTLINES = 0.1  # in log squared distance
+
 
 def _from_format_1(model: Description) -> None:
     """The lesion finder lay inside the leaf's framing, and once more inside a method's own.
@@ -16,6 +18,11 @@ def _from_format_1(model: Description) -> None:
     model["lesions"] = lesions if lesions and lesions["kind"] != "lost-green" else None
     for field in ("area", "lesions", "crop"):
         framing.pop(field, None)
+    # Its limits were fitted to other outlines, so the gauge's leaves lie a little further from each class.
+    # That of the healthy class stays, since calling a disease healthy is worst.
+    for guard in model["guards"]:
+        if guard["kind"] == "atypical" and model["classes"][guard["label"]] != model["healthy"]:
+            guard["limit"] += _OTHER_OUTLINES
 
 
 # Each takes a model from the format of its number to the next.
