@@ -21,6 +21,8 @@ def test_an_untaught_disease_is_relabelled_trained_on_released_and_then_named(fa
 
     leafwatch("train", tmp_path / "set.zip", "-o", tmp_path / "farm.lwm")
     farm.release(model=tmp_path / "farm.lwm")
-    station.show(4, "blight", different=100)
-    assert [one.label for one in station.wait_for_journal(34)[-4:]].count("blight") >= 3
+    station.show(8, "blight", different=100)
+    judged = station.wait_for_journal(38)[-8:]
+    assert {one.best for one in judged} == {"blight"}
+    assert [one.label for one in judged].count("blight") >= 4  # from ten photos a class, it doubts about a third
     wait_until(lambda: "◆ new model" in user.get("/station/north-1").text)
