@@ -111,6 +111,14 @@ def test_a_small_leaf_beside_a_large_one_is_not_overlooked():
     assert [leaf.symptomatic for leaf in examine(bgr, None).diagnosis.leaves] == [False, True]
 
 
+def test_a_leaf_full_of_holes_is_not_taken_for_scenery(coffee):
+    for bgr, mask, _ in coffee[:6]:
+        leaf = mask.astype(np.uint8)
+        for x in (380, 470, 530, 640):
+            cv2.circle(leaf, (x, 200 + x % 110), 26, 0, -1)
+        assert built_in_gauge().measure(np.pad(bgr * leaf[..., None], ((200, 200), (100, 100), (0, 0))) | 24).leaves
+
+
 def test_each_leaf_of_a_tray_is_measured_as_it_is_alone():
     leaves = [(seed, ("healthy", "rust", "blight")[seed % 3], 5 + 3 * seed) for seed in range(9)]
     found = by_place(examine(tray(*leaves), None).diagnosis.leaves, 3)

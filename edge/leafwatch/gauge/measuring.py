@@ -30,7 +30,7 @@ BUILT_IN = Path(__file__).with_name("built_in.npz")
 # Chances that a region is a leaf: to be listed; for the likeliest of a photo; for its lesions to count; beyond doubt.
 _LISTED, _FIRST_LISTED, _CLEAR, _CERTAIN = 0.27, 0.35, 0.65, 0.8
 _TRUSTED = 0.5  # the chance that a severity holds
-_SPECKS = 0.02  # of the leaf
+_SPECKS, _STALK = 0.02, 0.02  # of the leaf; of the edge of its crop
 _SCENERY, _BROAD = -2.3, 0.08  # see `scenery_of`; of the photo
 
 _ID_LENGTH = 12
@@ -121,7 +121,7 @@ def _shows_leaves(vetted: list[tuple[Leaf, float]], photo_pixels: int) -> bool:
     if not _FIRST_LISTED <= best < _CERTAIN:
         return best >= _CERTAIN
     first = vetted[0][0]
-    on_card = first.apart and edge_share(first.mask) == 0
+    on_card = first.apart and edge_share(first.mask) < _STALK
     return on_card or first.area < _BROAD * photo_pixels or scenery_of(first) < _SCENERY
 
 
