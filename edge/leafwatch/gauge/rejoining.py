@@ -13,7 +13,7 @@ from leafwatch.imaging.regions import SQUARE
 _FAINT, _FOLIAGE, _SCRAP = 50, 115, 170
 _LEAST_AREA = 60  # pixels
 _TINTED = 45
-_PIECED, _SURE = 0.4, 0.6  # scores
+_PIECED, _SURE, _CERTAIN = 0.4, 0.6, 0.8  # scores
 _LEAST_SOLIDITY, _CONVEX = 0.7, 0.92
 _MOST_CLAIMED, _WHOLE, _LEAST_RIM = 0.65, 0.88, 0.2  # of a silhouette, and of its rim
 _LARGEST_SCRAP = 1.5  # times the leaf's area
@@ -68,7 +68,7 @@ def _is_one_leaf(one: _Silhouette) -> bool:
 
 def _is_partly_dead(one: _Silhouette) -> bool:
     """Dead tissue may have the colour of skin or wood, but it carries on the outline of the green part."""
-    if one.claimed > _WHOLE or one.best >= _SURE:
+    if one.claimed > _WHOLE or one.best > _CERTAIN:
         return False
     blade = cv2.morphologyEx(np.pad(one.mask, 1).view(np.uint8), cv2.MORPH_OPEN, SQUARE)  # without its stalk
     rim = (cv2.erode(blade, SQUARE) > cv2.erode(blade, SQUARE, iterations=2))[1:-1, 1:-1]
