@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from leafwatch.classifiers.oblivious import DEPTH, UNIT, ObliviousTrees
-from leafwatch.training.boosting import boost, chances
+from leafwatch.classifiers.oblivious import DEPTH, UNIT, ObliviousTrees, chances
+from leafwatch.training.boosting import boost
 
 
 @given(seed=st.integers(0, 2**32), columns=st.integers(0, 2500))

@@ -8,13 +8,13 @@ import numpy as np
 from photos import UNKNOWN, Picture
 from scenes import Studio
 
-from leafwatch.classifiers.oblivious import ObliviousTrees
+from leafwatch.classifiers.oblivious import ObliviousTrees, chances
 from leafwatch.core.workers import map_in_threads
 from leafwatch.gauge.choosing import shortlist, with_rivals
 from leafwatch.gauge.finding import LeafFinder
 from leafwatch.gauge.merging import BORDER_ROW, Candidates, Segmentation
 from leafwatch.gauge.view import GLANCE_AREA, VIEW_AREA, View, view_size
-from leafwatch.training.boosting import boost, chances
+from leafwatch.training.boosting import boost
 
 KINDS = {
     "single": 15,

@@ -55,6 +55,10 @@ class ObliviousTrees(Part):
         return (self.values[..., 0].astype(np.int32) + (self.values[..., 1].astype(np.int32) << 16)).ravel()
 
 
+def chances(logits: Floats) -> Floats:
+    return 1 / (1 + np.exp(-np.maximum(logits, -30)))
+
+
 @kernel(inline="always")
 def _bit(row: Array, at: int, threshold: int, value: int) -> np.uint8:
     return np.uint8(value) if row[at] > threshold else np.uint8(0)

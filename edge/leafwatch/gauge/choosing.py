@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leafwatch.classifiers.oblivious import ObliviousTrees
+from leafwatch.classifiers.oblivious import ObliviousTrees, chances
 from leafwatch.core.arrays import Array, Floats
 from leafwatch.gauge.merging import AREA_ROW, SHAPE_FEATURES, Candidates, members
 from leafwatch.gauge.rays import radial_features
@@ -21,7 +21,7 @@ def choose(
 ) -> tuple[Array, Array]:
     """For each superpixel the number of its leaf, from 1; and those leaves' scores."""
     among, features = shortlist(candidates, regions)
-    scores = 1 / (1 + np.exp(-rivals.logits(with_rivals(candidates, among, features, profiles))[0]))
+    scores = chances(rivals.logits(with_rivals(candidates, among, features, profiles))[0])
     order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= least)]
     owners, chosen = _take_in_order(candidates.runs[among[order]], candidates.following, candidates.areas)
     return owners, scores[order[chosen]]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from leafwatch.classifiers.oblivious import ObliviousTrees
+from leafwatch.classifiers.oblivious import ObliviousTrees, chances
 from leafwatch.core.arrays import Array, Image
 from leafwatch.core.errors import UnusablePhoto
 from leafwatch.core.limits import MAX_LEAVES
@@ -92,7 +92,7 @@ class Gauge:
         if not keeps_outline(crop, marking):
             return None
         logits = self.vetting.logits(evidence(region, first, crop, marking, bgr[..., 0].size))[:, 0]
-        chance, trust = (1 / (1 + np.exp(-logits))).tolist()
+        chance, trust = map(float, chances(logits))
         if (chance := max(chance, region.known)) < _LISTED:
             return None
         leaf = Leaf(crop.bgr, marking.mask, crop.to_photo, marking.lesions, apart=region.apart)
@@ -101,8 +101,8 @@ class Gauge:
         leaf.doubt = _doubt(leaf, marking, chance >= _CLEAR, trust >= _TRUSTED)
         return leaf, chance
 
-    def _foliage(self, bgr: Image, chances: Array) -> Leaf | None:
-        if not (region := find_foliage(bgr, chances)):
+    def _foliage(self, bgr: Image, foliage: Array) -> Leaf | None:
+        if not (region := find_foliage(bgr, foliage)):
             return None
         crop = crop_region(bgr, region)
         mask, lesions = cv2.resize(crop.cover, crop.bgr.shape[1::-1]) > 127, self.lesions.segment(crop).lesions
@@ -118,8 +118,10 @@ def keeps_outline(crop: Crop, marking: Marking) -> bool:
 def _shows_leaves(vetted: list[tuple[Leaf, float]], photo_pixels: int) -> bool:
     """A hillside or a hedge may pass for a large leaf, and then the smaller ones are no better."""
     best = max((chance for _, chance in vetted), default=0)
-    if not _FIRST_LISTED <= best < _CERTAIN:
-        return best >= _CERTAIN
+    if best < _FIRST_LISTED:
+        return False
+    if best >= _CERTAIN:
+        return True
     first = vetted[0][0]
     on_card = first.apart and edge_share(first.mask) < _STALK
     return on_card or first.area < _BROAD * photo_pixels or scenery_of(first) < _SCENERY

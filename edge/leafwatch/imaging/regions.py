@@ -7,8 +7,6 @@ from leafwatch.core.arrays import Array, Mask
 
 SQUARE = np.ones((3, 3), np.uint8)
 
-_LEAST_SHARE = 0.2
-
 
 def largest_region(pixels: Array) -> Mask:
     """The largest connected part of a uint8 mask, with its holes filled."""

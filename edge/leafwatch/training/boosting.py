@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from leafwatch.classifiers.oblivious import DEPTH, UNIT, ObliviousTrees, find_leaves
+from leafwatch.classifiers.oblivious import DEPTH, UNIT, ObliviousTrees, chances, find_leaves
 from leafwatch.core.arrays import Array, Floats
 from leafwatch.kernels.jit import REORDER, kernel
 
@@ -44,10 +44,6 @@ def boost(
         for output in range(2):
             values[tree, :, output] = _step(leaves, slopes[output], curvatures[output], rate, penalty, logits[output])
     return ObliviousTrees(rows=rows, thresholds=thresholds, values=values)
-
-
-def chances(logits: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.maximum(logits, -30)))
 
 
 def _quantiles() -> Array:

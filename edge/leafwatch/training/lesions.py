@@ -10,7 +10,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from leafwatch.classifiers.oblivious import UNIT, ObliviousTrees
+from leafwatch.classifiers.oblivious import UNIT, ObliviousTrees, chances
 from leafwatch.core.arrays import Array, Floats, Image
 from leafwatch.core.errors import DataError, PhotoError, UnusablePhoto
 from leafwatch.core.workers import Progress, map_in_threads
@@ -22,7 +22,7 @@ from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.imaging.quality import passed_gate
 from leafwatch.imaging.regions import SQUARE
 from leafwatch.training.augmentation import relight
-from leafwatch.training.boosting import boost, chances
+from leafwatch.training.boosting import boost
 from leafwatch.training.labelled import MaskedPhoto
 
 _MOST_MASKS, _LEAVES_A_MASK = 600, 12
