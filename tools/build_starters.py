@@ -27,7 +27,6 @@ STARTERS = {  # the scenes that each suits, and the credit for its photos
 def build(crop: str, scenes: str, credit: str) -> tuple[str, dict[str, str]]:
     model = train_model(
         read_labelled(DATA / crop / "train.csv"),
-        healthy="healthy",
         crop=crop,
         credit=credit,
     ).model

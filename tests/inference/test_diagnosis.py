@@ -94,7 +94,7 @@ def test_the_overlay_outlines_the_lesions(model):
 def test_starter_models_pass_their_self_test_and_are_small(crop):
     model = load_model(f"starter:{crop}")
     model.self_test()
-    assert (model.crop, model.healthy) == (crop, "healthy")
+    assert (model.crop, model.healthy) == (crop, ("healthy",))
     assert model.credit
     assert model_path(f"starter:{crop}").stat().st_size <= 2_000_000
 

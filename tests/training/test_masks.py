@@ -9,8 +9,8 @@ from leafwatch.core.errors import PhotoError
 from leafwatch.inference.overlay import draw_mask
 from leafwatch.inference.pipeline import examine
 from leafwatch.simulation.leaves import draw_leaf
+from leafwatch.training.examples import MaskedPhoto
 from leafwatch.training.findings import masks_finding
-from leafwatch.training.labelled import MaskedPhoto
 from leafwatch.training.lesions import Agreement, adapt_gauge, read_mask
 from tests.support.scenes import tray
 

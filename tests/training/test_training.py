@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -6,10 +7,11 @@ import pytest
 
 from leafwatch.core.errors import DataError
 from leafwatch.gauge.measuring import gauge_with, measure_severity
-from leafwatch.imaging.photos import decode_photo
+from leafwatch.imaging.photos import decode_photo, read_photo
 from leafwatch.simulation.leaves import draw_leaf
-from leafwatch.training.fitting import choose_healthy, train_model
-from leafwatch.training.labelled import Example, MaskedPhoto, read_labelled
+from leafwatch.training.examples import Example, MaskedPhoto
+from leafwatch.training.fitting import train_model
+from leafwatch.training.labelled import read_labelled
 from leafwatch.training.lesions import adapt_gauge
 from leafwatch.training.methods import METHODS
 from leafwatch.training.pages import write_page
@@ -20,7 +22,7 @@ PUBLISHED = {"pomelo-gabor": 10, "apple-wavelet": 684, "cotton-mite": 14, "tea-g
 
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_each_published_method_makes_a_model_that_a_station_can_run(drawn_set, name):
-    training = train_model(read_labelled(drawn_set), METHODS[name], healthy="healthy")
+    training = train_model(read_labelled(drawn_set), METHODS[name])
     model = training.model
     model.self_test()
     assert (model.method, model.extractor.size) == (name, PUBLISHED[name])
@@ -45,7 +47,7 @@ def test_the_report_finds_what_is_wrong_with_the_photos(drawn_set, tmp_path):
     (folder / "rust/cut.jpg").write_bytes(leaf_jpeg(2)[:3000])
     cv2.imwrite(str(folder / "rust/turned.png"), np.rot90(cv2.imread(str(folder / "rust/rust-003.jpg"))))
 
-    training = train_model(read_labelled(folder), healthy="healthy")
+    training = train_model(read_labelled(folder))
     measured = training.measured
     assert [(one.example.path.name, one.likely) for one in training.suspects] == [("wrong.jpg", "rust")]
     assert [(example.path.name, cause[:9]) for example, cause in measured.skipped] == [("cut.jpg", "truncated")]
@@ -87,15 +89,13 @@ def test_train_says_what_to_add(drawn_set):
         (healthy[:5] + one_leaf, "other leaves"),
     ):
         with pytest.raises(DataError, match=advice):
-            train_model(given, METHODS["tea-glcm"], healthy=None)
+            train_model(given, METHODS["tea-glcm"])
 
 
-def test_the_healthy_class():
-    def examples(*labels):
-        return [Example(None, label) for label in labels]
-
-    assert choose_healthy(examples("Healthy", "0"), None) == "Healthy"
-    assert choose_healthy(examples("0", "1"), None) == "0"
-    assert choose_healthy(examples("Sana", "roya"), "sana") == "Sana"
-    with pytest.raises(DataError, match=r"--healthy.*--no-healthy"):
-        choose_healthy(examples("rust", "scab"), None)
+def test_several_classes_are_healthy(drawn_set):
+    examples = [replace(one, healthy=one.label != "rust") for one in read_labelled(drawn_set)]
+    model = train_model(examples, METHODS["tea-glcm"]).model
+    assert model.healthy == ("healthy", "leaf spot")
+    leaves = [model.gauge.measure(read_photo(one.path)).subject for one in examples[::3]]
+    named = {(one.best, one.diseased) for one in (model.name(leaf, 0) for leaf in leaves)}
+    assert named == {("healthy", False), ("leaf spot", False), ("rust", True)}

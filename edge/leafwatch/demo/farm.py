@@ -26,7 +26,7 @@ from leafwatch.protocol.observation import Observation
 from leafwatch.protocol.transport import Received
 from leafwatch.station.loop import build_station
 from leafwatch.station.settings import StationSettings
-from leafwatch.training.labelled import Example
+from leafwatch.training.examples import Example
 from leafwatch.training.measuring import MIN_PHOTOS
 
 _TRAINING_SHARE, _MOST_FOR_TRAINING = 0.75, 60

@@ -119,7 +119,7 @@ def scout(database: Database, block: str, files: Iterable[tuple[str, bytes]], no
             return earlier
         connection.execute(visits.insert().values(id=visit, block=block, time=now))
         store_rows(connection, found, {SCOUT: block}, now)
-        learn_classes(connection, {name: name != model.healthy for name in model.classes} if model else {})
+        learn_classes(connection, {name: name not in model.healthy for name in model.classes} if model else {})
         for key, jpegs in pictures:
             store_jpegs(connection, key, jpegs, now)
     return visit

@@ -23,6 +23,7 @@ def _from_format_1(model: Description) -> None:
     for guard in model["guards"]:
         if guard["kind"] == "atypical" and model["classes"][guard["label"]] != model["healthy"]:
             guard["limit"] += _OTHER_OUTLINES
+    model["healthy"] = [] if model["healthy"] is None else [model["healthy"]]
 
 
 # Each takes a model from the format of its number to the next.

@@ -35,12 +35,12 @@ class Model(Part):
     method: Name
     crop: Name | None
     classes: tuple[Name, ...] = Field(min_length=2, max_length=MAX_CLASSES)
-    healthy: Name | None
+    healthy: tuple[Name, ...]  # the classes that are no disease
     extractor: Extractor
     projection: Projection | None = None
     classifier: Classifier
     calibration: Calibration
-    guards: tuple[Guard, ...] = Field(default=(), max_length=2 * MAX_CLASSES)
+    guards: tuple[Guard, ...] = Field(default=(), max_length=3 * MAX_CLASSES)
     lesions: LesionTrees | TaughtLesions | None = None  # taught by masks; None for the built-in gauge
     probes: tuple[Probe, ...] = Field(default=(), max_length=8)
     credit: str = ""  # of the photos that it was trained on
@@ -49,7 +49,7 @@ class Model(Part):
     def _check(self) -> Self:
         features, classes = self.extractor.size, len(self.classes)
         require(len(set(self.classes)) == classes, "two classes have one name")
-        require(self.healthy is None or self.healthy in self.classes, "the healthy class is not one of its classes")
+        require(set(self.healthy) <= set(self.classes), "a healthy class is not one of its classes")
         require(not self.projection or len(self.projection.centre) == features, "the projection does not fit")
         width = self.projection.size if self.projection else features
         require(self.classifier.feature_count == width, "the classifier does not fit the features")
@@ -103,7 +103,7 @@ class Model(Part):
                 self.classes[predictions.best[0]],
             )
             scores = {name: round(float(share), 4) for name, share in zip(self.classes, probabilities, strict=True)}
-            return Naming(scores, best, best != self.healthy, self._doubt(predictions, probabilities))
+            return Naming(scores, best, best not in self.healthy, self._doubt(predictions, probabilities))
 
     def _doubt(self, predictions: Predictions, probabilities: Array) -> str | None:
         for guard in self.guards:

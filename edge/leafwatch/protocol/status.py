@@ -87,6 +87,7 @@ class StationStatus(Message):
     crop: str | None = Field(default=None, max_length=100, description="That model's crop")
     classes: tuple[str, ...] = Field(default=(), max_length=100, description="That model's classes")
     healthy: str | None = Field(default=None, max_length=100, description="That model's healthy class")
+    also_healthy: tuple[str, ...] = Field(default=(), max_length=100, description="Its other healthy classes")
     stream: StreamId | None = None
     sent: Count = Field(default=0, description="The broker has taken every observation of `stream` up to this `seq`")
     earlier_streams: tuple[EarlierStream, ...] = Field(

@@ -76,22 +76,21 @@ def fit_gaussians(rows: Floats, labels: Array, passed: int | None) -> list[LowRa
     return [*gaussians, LowRankGaussian(centre=centre, scale=scale, axes=np.zeros((0, len(scale))))]
 
 
-def fit_novelty(held: HeldOut, healthy: int | None) -> Callable[[Sequence[LowRankGaussian]], list[Guard]]:
+def fit_novelty(held: HeldOut, healthy: Sequence[int]) -> Callable[[Sequence[LowRankGaussian]], list[Guard]]:
     """Fits the limits. The result makes guards from them and from the Gaussians of a fit, be it to a fold or to all."""
     best, top = held.scores.argmax(axis=1), held.scores.max(axis=1)
     labels = np.arange(held.scores.shape[1])
+    sound = np.isin(labels, healthy)
     overall = [np.median(held.from_class)] * _PRIOR_ROWS
     usual = np.array([np.median([*held.from_class[best == label], *overall]) for label in labels])
     spread = max(float((held.from_class - usual[best]).std()), _LEAST_DISTANCE_SPREAD)
     # An untaught disease that passes for healthy lies near healthy leaves, but scores less than they do.
     weights = (
-        np.where(labels == healthy, _HEALTHY_SCORE_WEIGHT, _SCORE_WEIGHT)
-        * spread
-        / max(float(top.std()), _LEAST_SCORE_SPREAD)
+        np.where(sound, _HEALTHY_SCORE_WEIGHT, _SCORE_WEIGHT) * spread / max(float(top.std()), _LEAST_SCORE_SPREAD)
     )
     novelty = held.from_class - usual[best] + weights[best] * (np.median(top) - top)
     limits = np.full(len(labels), _LEAST_LIMIT * spread)
-    for among, doubted in ((labels != healthy, _DOUBTED), (labels == healthy, _DOUBTED_HEALTHY)):
+    for among, doubted in ((~sound, _DOUBTED), (sound, _DOUBTED_HEALTHY)):
         if among[best].any():
             limits[among] = np.maximum(limits[among], np.quantile(novelty[among[best]], 1 - doubted))
     furthest = max(np.quantile(held.from_all, 1 - _UNFAMILIAR), np.median(held.from_all) + _LEAST_FAR)

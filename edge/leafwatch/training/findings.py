@@ -8,8 +8,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import balanced_accuracy_score
 
 from leafwatch.core.arrays import Array
+from leafwatch.training.examples import Example
 from leafwatch.training.folds import grouped_folds
-from leafwatch.training.labelled import Example
 from leafwatch.training.lesions import Agreement
 from leafwatch.training.measuring import Measured
 

@@ -23,9 +23,9 @@ from leafwatch.reporting.proportions import Proportion
 from leafwatch.simulation.leaves import draw_leaf
 from leafwatch.training import doubt
 from leafwatch.training.evaluation import Confusion, confusion_matrix
+from leafwatch.training.examples import Example, MaskedPhoto, healthy_classes
 from leafwatch.training.findings import Suspect, backdrop_finding, likely_mislabelled, masks_finding
 from leafwatch.training.folds import grouped_folds
-from leafwatch.training.labelled import Example, MaskedPhoto, class_key
 from leafwatch.training.lesions import Agreement, adapt_gauge
 from leafwatch.training.measuring import Measured, measure_examples, report_skipped, require_enough
 from leafwatch.training.method import Method
@@ -82,31 +82,10 @@ class Training:
     agreement: Agreement | None  # with the masks, if there were any
 
 
-def find_healthy(examples: Sequence[Example]) -> str | None:
-    classes = {class_key(example.label): example.label for example in examples}
-    return classes.get("healthy") or classes.get("0")
-
-
-def choose_healthy(examples: Sequence[Example], named: str | None) -> str | None:
-    """Raises `DataError` where there is none, unless there is only one class, which is the greater fault."""
-    classes = {class_key(example.label): example.label for example in examples}
-    listed = ", ".join(sorted(classes.values()))
-    healthy = find_healthy(examples) if named is None else classes.get(class_key(named))
-    if healthy is None and named is not None:
-        raise DataError(f"there is no class {named}; the classes are {listed:.300}")
-    if healthy is None and len(classes) > 1:
-        raise DataError(
-            "no class is named healthy, and such a model would call every leaf diseased. Add photos of healthy leaves, "
-            f"or name the class with --healthy (there are {listed:.300}), or give --no-healthy"
-        )
-    return healthy
-
-
 def train_model(
     examples: Sequence[Example],
     method: Method = DEFAULT,
     *,
-    healthy: str | None,
     crop: str | None = None,
     masks: Sequence[MaskedPhoto] = (),
     credit: str = "",
@@ -128,12 +107,13 @@ def train_model(
     held = np.concatenate([fold.numbers for fold in folds])
     judged = doubt.HeldOut(*map(np.concatenate, zip(*(fold.distances() for fold in folds), strict=True)))
     scores, labels, count = judged.scores, measured.labels[held], len(measured.examples)
-    healthy_number = None if healthy is None else classes.index(healthy)
-    novelty_guards = doubt.fit_novelty(judged, healthy_number)
+    healthy = healthy_classes(examples)
+    healthy_numbers = [classes.index(name) for name in healthy]
+    novelty_guards = doubt.fit_novelty(judged, healthy_numbers)
     familiar = np.concatenate([fold.passes(novelty_guards(fold.gaussians)) for fold in folds])
     calibration = doubt.fit_calibration(doubt.fit_gain(scores, labels, count), scores[familiar], labels[familiar])
     guards: list[Guard] = [doubt.fit_leaflike(measured.sceneries)]
-    if healthy_number is not None:
+    for healthy_number in healthy_numbers:
         sound = measured.severities[measured.labels[:count] == healthy_number]
         guards.append(doubt.fit_unblemished(sound, healthy_number))
     model = Model(

@@ -5,15 +5,15 @@ import logging
 import os
 import shutil
 import tempfile
-import unicodedata
 import zipfile
 import zlib
-from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from leafwatch.core.errors import DataError
 from leafwatch.imaging.photos import find_photos, is_clutter, is_photo_name
+from leafwatch.training.examples import Example, MaskedPhoto, class_key
+from leafwatch.training.labels import Entry, interpret
 from leafwatch.training.sheets import Row, read_sheet, tidy
 
 _SPLIT_NAMES = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
@@ -22,26 +22,10 @@ _MAX_ZIP_BYTES = 20 * 2**30
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Example:
-    path: Path
-    label: str
-    group: str | None = None  # shared by the photos of one leaf
-
-
-@dataclass(frozen=True)
-class MaskedPhoto:
-    path: Path
-    mask: Path
-
-
-def class_key(label: str) -> str:
-    """Equal for two spellings of one class, such as `Leaf spot.` and `leaf_spot`, also in full-width letters."""
-    return tidy(unicodedata.normalize("NFKC", label).replace("_", " ")).rstrip(".。").casefold()
-
-
-def read_labelled(data: Path, label_column: str = "label") -> list[Example]:
-    """Each photo once, under its class's commonest spelling. The photos are not opened. Raises `DataError`."""
+def read_labelled(
+    data: Path, label_column: str = "label", healthy: Sequence[str] = (), known: Collection[str] = ()
+) -> list[Example]:
+    """Each photo once, its label read by `interpret`. The photos are not opened. Raises `DataError`."""
     data = Path(data)
     if data.suffix.lower() == ".zip" and data.is_file():
         data = _unpacked(data)
@@ -50,10 +34,10 @@ def read_labelled(data: Path, label_column: str = "label") -> list[Example]:
     ):
         data /= _OWN_TABLE
     if not data.is_dir():
-        return _unify_spellings(_read_table(data, label_column))
+        return interpret(_read_table(data, label_column), healthy, known)
     if label_column != "label":
         raise DataError(f"{data} is a folder, so it has no column {label_column}; give a CSV file")
-    return _unify_spellings(_read_folder(data))
+    return interpret(_read_folder(data), healthy, known)
 
 
 def read_masks(table: Path) -> list[MaskedPhoto]:
@@ -79,7 +63,7 @@ def _unpacked(archive_path: Path) -> Path:
     return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
 
 
-def _read_folder(folder: Path) -> list[Example]:
+def _read_folder(folder: Path) -> list[Entry]:
     entries = sorted(entry for entry in folder.iterdir() if not is_clutter(entry.name))
     classes = {entry: find_photos(entry) for entry in entries if entry.is_dir()}
     filled = [entry for entry, photos in classes.items() if photos]
@@ -93,7 +77,7 @@ def _read_folder(folder: Path) -> list[Example]:
             _log.warning("Left out %r: it has no JPEG, PNG, WebP, TIFF, HEIC or BMP photos.", str(entry))
     if loose := sum(is_photo_name(entry) for entry in entries if entry not in classes):
         _log.warning("Left out %d photo(s) that lie in %r and not in a class's sub-folder.", loose, str(folder))
-    return [Example(photo, _folder_label(entry), None) for entry in filled for photo in classes[entry]]
+    return [Entry(photo, _folder_label(entry), None) for entry in filled for photo in classes[entry]]
 
 
 def _folder_label(folder: Path) -> str:
@@ -104,13 +88,14 @@ def _folder_label(folder: Path) -> str:
     return tidy(folder.name)
 
 
-def _read_table(table: Path, label_column: str) -> list[Example]:
+def _read_table(table: Path, label_column: str) -> list[Entry]:
     if is_photo_name(table):
         raise DataError(f"{table} is one photo; give a folder with one sub-folder a class, or a CSV file")
-    rows = read_sheet(table, ("path", label_column), ("group",))
-    examples: dict[str, Example] = {}
+    rows = read_sheet(table, ("path", label_column), ("group", "present"))
+    examples: dict[str, Entry] = {}
     for row, path in zip(rows, _locate(table, rows, "path"), strict=True):
-        example = Example(path, tidy(row.cells[label_column]), class_key(row.cells.get("group", "")) or None)
+        group = class_key(row.cells.get("group", "")) or None
+        example = Entry(path, tidy(row.cells[label_column]), group, row.cells.get("present", ""))
         first = examples.setdefault(os.path.normpath(path), example)
         if class_key(first.label) != class_key(example.label):
             raise DataError(f"{row.place}: {path.name} is {example.label} here and {first.label} above; keep one")
@@ -125,10 +110,3 @@ def _locate(table: Path, rows: list[Row], column: str) -> list[Path]:
             "Paths are absolute, or relative to the CSV file"
         )
     return paths
-
-
-def _unify_spellings(examples: list[Example]) -> list[Example]:
-    spellings: dict[str, str] = {}
-    for label, _ in Counter(example.label for example in examples).most_common():
-        spellings.setdefault(class_key(label), label)
-    return [replace(example, label=spellings[class_key(example.label)]) for example in examples]

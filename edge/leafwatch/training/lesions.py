@@ -23,7 +23,7 @@ from leafwatch.imaging.quality import passed_gate
 from leafwatch.imaging.regions import SQUARE
 from leafwatch.training.augmentation import relight
 from leafwatch.training.boosting import boost
-from leafwatch.training.labelled import MaskedPhoto
+from leafwatch.training.examples import MaskedPhoto
 
 _MOST_MASKS, _LEAVES_A_MASK = 600, 12
 _LEAVES_IN_ALL = 1200  # shared among the masks, where that gives each more

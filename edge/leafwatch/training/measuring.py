@@ -18,7 +18,7 @@ from leafwatch.imaging.scenery import scenery_of
 from leafwatch.inference.extractor import Extractor
 from leafwatch.training.augmentation import augment
 from leafwatch.training.duplicates import find_duplicates, join_groups, signature
-from leafwatch.training.labelled import Example
+from leafwatch.training.examples import Example
 
 MIN_PHOTOS = 5  # of each class
 MAX_PHOTOS = 50_000

@@ -30,17 +30,16 @@ def compare(
     from leafwatch.training.comparing.plots import plot_standings, plot_study
     from leafwatch.training.comparing.standings import standing_of
     from leafwatch.training.comparing.studies import STUDIES
-    from leafwatch.training.fitting import find_healthy
     from leafwatch.training.labelled import read_labelled, read_masks
     from leafwatch.training.methods import METHODS, find_method
     from leafwatch.training.pages import write_page
 
     chosen, examples = dict.fromkeys(map(find_method, method or METHODS)), read_labelled(data, label_column)
-    tested, healthy = read_labelled(test, label_column) if test else [], find_healthy(examples)
+    tested = read_labelled(test, label_column) if test else []
     prepare_output(output, data, test, masks)
     with progress_bar() as progress:
         benchmark = Benchmark(examples, tested, read_masks(masks) if masks else (), progress)
-        standings = sorted((standing_of(benchmark, one, healthy) for one in chosen), key=lambda one: -one.accuracy.hits)
+        standings = sorted((standing_of(benchmark, one) for one in chosen), key=lambda one: -one.accuracy.hits)
         found = [study for one in chosen if studies and one.name in STUDIES for study in STUDIES[one.name](benchmark)]
 
     best = standings[0]

@@ -27,7 +27,7 @@ def demo(
     from leafwatch.demo.farm import DemoFarm, observations, played_name, split_examples
     from leafwatch.inference import save_model
     from leafwatch.simulation.leaves import write_drawn_set
-    from leafwatch.training.fitting import choose_healthy, train_model
+    from leafwatch.training.fitting import train_model
     from leafwatch.training.labelled import read_labelled
 
     with tempfile.TemporaryDirectory(prefix="leafwatch-demo-") as scratch:
@@ -43,7 +43,7 @@ def demo(
             examples, played = read_labelled(write_drawn_set(folder / "drawn", _DRAWN_PER_CLASS)), []
         say(f"Training on {len(examples)} photos. The first run also compiles the kernels, in about half a minute.")
         with progress_bar() as progress:
-            model = train_model(examples, healthy=choose_healthy(examples, None), progress=progress).model
+            model = train_model(examples, progress=progress).model
         save_model(model, folder / "demo.lwm")
 
         farm, stopping = DemoFarm(folder, folder / "demo.lwm", played, port), Event()

@@ -8,7 +8,7 @@ from leafwatch.core.errors import LeafwatchError
 
 if TYPE_CHECKING:
     from leafwatch.inference import Model
-    from leafwatch.training.labelled import Example
+    from leafwatch.training.examples import Example
 
 PANEL = MODELS
 
@@ -48,7 +48,7 @@ def _score(source: str, model: "Model", examples: Sequence["Example"]) -> list[b
     from leafwatch.inference.pipeline import examine_file
     from leafwatch.reporting.proportions import Proportion
     from leafwatch.training.evaluation import confusion_matrix
-    from leafwatch.training.labelled import class_key
+    from leafwatch.training.examples import class_key
 
     with progress_bar() as progress:
         found = list(

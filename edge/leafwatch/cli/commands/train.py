@@ -25,7 +25,7 @@ def train(
     ] = None,
     crop: Annotated[str | None, typer.Option(metavar="NAME", help="Stations refuse a model for another crop.")] = None,
     healthy: Annotated[
-        str | None, typer.Option(metavar="CLASS", help="The healthy class, unless it is named healthy or 0.")
+        list[str] | None, typer.Option(metavar="CLASS", help="A healthy class not named healthy. Repeat it for more.")
     ] = None,
     no_healthy: Annotated[bool, typer.Option("--no-healthy", help="Every class is a disease.")] = False,
     credit: Annotated[str, typer.Option(metavar="TEXT", help="Whose photos these are; kept in the model.")] = "",
@@ -34,20 +34,22 @@ def train(
     from leafwatch.cli.scores import print_confusion
     from leafwatch.cli.terminal import progress_bar, say, warn
     from leafwatch.inference import save_model
-    from leafwatch.training.fitting import choose_healthy, train_model
+    from leafwatch.training.fitting import train_model
     from leafwatch.training.labelled import read_labelled, read_masks
+    from leafwatch.training.labels import require_healthy
     from leafwatch.training.methods import find_method
     from leafwatch.training.pages import write_page
 
-    if healthy is not None and no_healthy:
+    if healthy and no_healthy:
         raise LeafwatchError("give either --healthy or --no-healthy")
-    chosen, examples = find_method(method), read_labelled(data, label_column)
+    chosen, examples = find_method(method), read_labelled(data, label_column, healthy or ())
+    if not no_healthy:
+        require_healthy(examples)
     prepare_output(output, data, masks, kind="model")
     with progress_bar() as progress:
         training = train_model(
             examples,
             chosen,
-            healthy=None if no_healthy else choose_healthy(examples, healthy),
             crop=crop,
             masks=read_masks(masks) if masks else (),
             credit=credit,

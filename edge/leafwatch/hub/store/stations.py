@@ -102,7 +102,7 @@ def note_status(connection: Connection, status: StationStatus, now: float, *, li
     if live and status.time:
         values["heard"] = now
     connection.execute(stations.update().where(stations.c.id == status.station).values(values))
-    learn_classes(connection, {name: name != status.healthy for name in status.classes})
+    learn_classes(connection, {name: name not in (status.healthy, *status.also_healthy) for name in status.classes})
     if status.boot and status.uptime is not None and said_at and (sound or live):
         key, start = (status.station, status.boot), Start((said_at if sound else now) - status.uptime, sound)
         roll_up(connection, learn_starts(connection, [key], [(key, start)], now)[1])

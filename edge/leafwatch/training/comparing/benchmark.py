@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,9 +14,9 @@ from leafwatch.inference.default.framing import LeafCrop
 from leafwatch.inference.default.texture import LesionExtent
 from leafwatch.inference.extractor import Extractor
 from leafwatch.training.evaluation import Confusion, confusion_matrix
+from leafwatch.training.examples import Example, MaskedPhoto, class_key
 from leafwatch.training.fitting import fit_method
 from leafwatch.training.folds import grouped_folds
-from leafwatch.training.labelled import Example, MaskedPhoto, class_key
 from leafwatch.training.lesions import adapt_gauge
 from leafwatch.training.measuring import Measured, measure_examples, report_skipped, require_enough
 from leafwatch.training.method import Learner, Method
@@ -47,7 +47,7 @@ class Benchmark:
             raise DataError(f"the test photos have a class that the training photos lack: {foreign[0]}")
         if {one.path.resolve() for one in test} & {one.path.resolve() for one in examples}:
             raise DataError("some test photos are training photos too; leave out --test to cross-validate")
-        test = [Example(one.path, spellings[class_key(one.label)], one.group) for one in test]
+        test = [replace(one, label=spellings[class_key(one.label)]) for one in test]
         self.progress, self.masks, self.has_test = progress, masks, bool(test)
         self.gauge = gauge_with(adapt_gauge(masks, progress)[0] if masks else None)
         self._measured: dict[str, Measured] = {}

@@ -18,7 +18,7 @@ from leafwatch.inference.published.blocks import GaborMeans
 from leafwatch.inference.published.framings import OtsuLeaf, WholeFrame
 from leafwatch.training import methods
 from leafwatch.training.comparing.benchmark import Benchmark
-from leafwatch.training.labelled import MaskedPhoto
+from leafwatch.training.examples import MaskedPhoto
 from leafwatch.training.learners import ensembles, svms
 from leafwatch.training.learners.network import network
 from leafwatch.training.learners.tuning import unit_scaling
