@@ -1,5 +1,6 @@
 import io
 import struct
+import time
 import zlib
 from datetime import datetime, timedelta, timezone
 
@@ -67,6 +68,22 @@ def test_a_truncated_photo_is_refused(kind):
     content = saved(PICTURE, kind)
     with pytest.raises(PhotoError, match="truncated"):
         decode_photo(content[: len(content) * 2 // 3])
+
+
+@pytest.mark.parametrize("kept", [3, 20, 3000])
+def test_a_jpeg_whose_copy_stopped_in_a_file_of_zeros_is_refused_quickly(tmp_path, kept):
+    with (tmp_path / "a.jpg").open("wb") as file:
+        file.write(saved(PICTURE, "JPEG")[:kept])
+        file.truncate(2**27)
+    began = time.process_time()
+    with pytest.raises(PhotoError, match="truncated"):
+        read_photo(tmp_path / "a.jpg")
+    assert time.process_time() - began < 2
+
+
+def test_padding_does_not_spoil_a_jpeg():
+    content = saved(PICTURE, "JPEG")
+    assert_looks_like(decode_photo(content[:20] + bytes(99) + content[20:] + bytes(5000)), BGR)
 
 
 def test_other_faults_are_named(tmp_path):

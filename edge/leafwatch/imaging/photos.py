@@ -17,6 +17,7 @@ from PIL import Image as Pillow
 
 from leafwatch.core.arrays import Image
 from leafwatch.core.errors import PhotoError
+from leafwatch.imaging.jpeg import is_whole
 
 MAX_PIXELS = 250_000_000
 # The `max_side` for training and diagnosis. A phone's 12 and 48 megapixel JPEGs decode to just over it.
@@ -33,6 +34,7 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF")
 _SIGNATURES = (b"\xff\xd8", b"\x89PNG", b"WEBP", b"II*\0", b"MM\0*", b"ftyphei", b"ftypmif1")
 _RAW_SIGNATURES = (b"CR\2\0", b"ftypcrx", b"FUJIFILM", b"IIRO", b"IIU\0")
 _RAW = "a camera's raw file, which is not read; save it as a JPEG"
+_DAMAGED = "truncated or damaged; copy it again"
 _PREVIEW_OR_MASK = 0b101  # in a TIFF page's NewSubfileType
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"})
 _UPRIGHT = {
@@ -156,6 +158,8 @@ def _read(file: IO[bytes], max_side: int | None, max_pixels: int, paper: str = "
             raise PhotoError(_RAW)
         if start.startswith((b"II*\0", b"MM\0*")):
             _check_tiff(file)
+        if start.startswith(b"\xff\xd8") and not is_whole(file):
+            raise PhotoError(_DAMAGED)
         with open_picture(file) as picture:
             return _decode(picture, max_side, max_pixels, paper)
     except PhotoError:
@@ -165,7 +169,7 @@ def _read(file: IO[bytes], max_side: int | None, max_pixels: int, paper: str = "
     except Exception as error:  # decoders meet damage with errors of every kind
         if isinstance(error, UnidentifiedImageError) and not any(signature in start for signature in _SIGNATURES):
             raise PhotoError("not a JPEG, PNG, WebP, TIFF, HEIC or BMP image") from error
-        raise PhotoError("truncated or damaged; copy it again") from error
+        raise PhotoError(_DAMAGED) from error
 
 
 def _check_tiff(file: IO[bytes]) -> None:
