@@ -53,10 +53,24 @@ def test_evaluate_scores_one_model_and_compares_two(drawn_model, tmp_path):
     assert f"{drawn_model} is better (McNemar's p = 0.008)" in printed
 
 
+def test_evaluate_scores_the_unseen_leaves_of_a_split_set_s_test_part(drawn_model, tmp_path):
+    for name in ("train/rust/0.jpg", "test/rust/0.jpg", "test/rust/1.jpg", "test/blight+rust/2.jpg"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_bytes(leaf_jpeg(int(name[-5])))
+    done = leafwatch("evaluate", "--model", drawn_model, tmp_path)
+    assert "test/rust/0.jpg: it is for the test, but its leaf is among the training photos" in done.stderr
+    assert re.search(r"Accuracy +100.0% \(2 of 2;.*Mixed leaves +50.0% \(1 of 2;", done.stdout, re.DOTALL)
+
+
 def test_train_without_a_healthy_class_stops_and_asks(drawn_set, tmp_path):
     folder = shutil.copytree(drawn_set, tmp_path / "set", ignore=shutil.ignore_patterns("healthy"))
     assert "--no-healthy" in leafwatch("train", folder, "-o", tmp_path / "m.lwm", code=1).stderr
-    leafwatch("train", folder, "-o", tmp_path / "m.lwm", "--no-healthy", "--method", "tea-glcm")
+    printed = leafwatch("train", folder, "-o", tmp_path / "m.lwm", "--no-healthy", "--method", "tea-glcm").stdout
+    assert printed.splitlines()[:3] == [
+        "Classes  leaf spot (12), rust (12)",
+        "Healthy  none: every class is a disease",
+        "Groups   24 usable photos in 24 groups",
+    ]
     assert "leaf spot, rust" in leafwatch("models", tmp_path / "m.lwm").stdout
     assert "Confusion matrix" in (tmp_path / "m.report.html").read_text()
 

@@ -1,20 +1,23 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
+from leafwatch.cli.preparing import prepare
 from leafwatch.core.errors import DataError
 from leafwatch.gauge.measuring import gauge_with, measure_severity
 from leafwatch.imaging.photos import decode_photo, read_photo
 from leafwatch.simulation.leaves import draw_leaf
 from leafwatch.training.examples import Example, MaskedPhoto
 from leafwatch.training.fitting import train_model
-from leafwatch.training.labelled import read_labelled
+from leafwatch.training.labelled import read_labelled, read_set
 from leafwatch.training.lesions import adapt_gauge
 from leafwatch.training.methods import METHODS
 from leafwatch.training.pages import write_page
+from leafwatch.training.paints import Legend
 from tests.support.models import leaf_jpeg
 
 PUBLISHED = {"pomelo-gabor": 10, "apple-wavelet": 684, "cotton-mite": 14, "tea-glcm": 5, "wheat-forest": 19}
@@ -47,36 +50,33 @@ def test_the_report_finds_what_is_wrong_with_the_photos(drawn_set, tmp_path):
     (folder / "rust/cut.jpg").write_bytes(leaf_jpeg(2)[:3000])
     cv2.imwrite(str(folder / "rust/turned.png"), np.rot90(cv2.imread(str(folder / "rust/rust-003.jpg"))))
 
-    training = train_model(read_labelled(folder))
+    prepared = prepare(read_set(folder), (), None, ())
+    training = train_model(prepared.screened.examples)
     measured = training.measured
     assert [(one.example.path.name, one.likely) for one in training.suspects] == [("wrong.jpg", "rust")]
-    assert [(example.path.name, cause[:9]) for example, cause in measured.skipped] == [("cut.jpg", "truncated")]
-    ((first, second),) = measured.duplicates
-    assert {measured.examples[first].path.name, measured.examples[second].path.name} == {"rust-003.jpg", "turned.png"}
+    assert [(Path(what).name, cause[:9]) for what, cause in prepared.left_out] == [("cut.jpg", "truncated")]
+    first, second = (n for n, one in enumerate(measured.examples) if one.path.name in ("rust-003.jpg", "turned.png"))
     assert measured.example_groups[first] == measured.example_groups[second]
     assert len(measured.rows) > 5 * len(measured.examples)
     assert "backdrop alone" in training.findings[0]
-    write_page(tmp_path / "report.html", "training.html", training=training, name="m")
+    write_page(tmp_path / "report.html", "training.html", training=training, prepared=prepared, findings=[], name="m")
     page = (tmp_path / "report.html").read_text()
-    assert "&lt;b&gt;叶斑" in page
+    assert "&lt;b&gt;叶斑 (12), healthy (13), rust (13)" in page
+    assert "38 usable photos in 37 groups" in page
     assert page.count("data:image/jpeg") == 3
 
 
-@pytest.mark.parametrize("painted", ["red on green", "white on black"])
-def test_masks_teach_where_lesions_are(tmp_path, painted):
+def test_masks_teach_where_lesions_are(tmp_path):
     masked = []
     for seed in range(6):
         drawn = draw_leaf(seed, "leaf spot")
-        planes = (
-            [drawn.lesion_mask] * 3
-            if "white" in painted
-            else [drawn.leaf_mask & False, drawn.leaf_mask ^ drawn.lesion_mask, drawn.lesion_mask]
-        )
-        masked.append(MaskedPhoto(tmp_path / f"{seed}.jpg", tmp_path / f"{seed}.png"))
+        masked.append(MaskedPhoto(tmp_path / f"{seed}.jpg", tmp_path / f"{seed}.png", Legend(((0, 0, 0),), ())))
         cv2.imwrite(str(masked[-1].path), drawn.bgr)
-        cv2.imwrite(str(masked[-1].mask), 255 * np.dstack(planes).astype(np.uint8))
-    leaf = gauge_with(adapt_gauge(masked)[0]).measure(decode_photo(leaf_jpeg(50, "leaf spot"))).subject
+        cv2.imwrite(str(masked[-1].mask), 255 * (~drawn.lesion_mask).astype(np.uint8))
+    lesions, agreement = adapt_gauge(masked)
+    leaf = gauge_with(lesions).measure(decode_photo(leaf_jpeg(50, "leaf spot"))).subject
     assert measure_severity(leaf)[0] == pytest.approx(14, abs=1)
+    assert agreement.error(agreement.taught) < 1
 
 
 def test_train_says_what_to_add(drawn_set):

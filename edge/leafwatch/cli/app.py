@@ -15,7 +15,7 @@ from leafwatch.cli import commands
 from leafwatch.core.errors import LeafwatchError
 
 EXTRAS = {
-    "train": {"sklearn", "scipy", "matplotlib", "threadpoolctl"},
+    "train": {"sklearn", "openpyxl", "scipy", "matplotlib", "threadpoolctl"},
     "hub": {"fastapi", "uvicorn", "sqlalchemy", "alembic", "apprise", "starlette"},
     "postgres": {"psycopg"},
     "all": {"amqtt", "jinja2"},

@@ -11,6 +11,7 @@ from threading import Event, Thread
 
 import numpy as np
 
+from leafwatch.core.limits import MIN_PHOTOS
 from leafwatch.demo import history
 from leafwatch.demo.broker import start_broker
 from leafwatch.hub.scouting import add_model
@@ -27,7 +28,6 @@ from leafwatch.protocol.transport import Received
 from leafwatch.station.loop import build_station
 from leafwatch.station.settings import StationSettings
 from leafwatch.training.examples import Example
-from leafwatch.training.measuring import MIN_PHOTOS
 
 _TRAINING_SHARE, _MOST_FOR_TRAINING = 0.75, 60
 _PHOTO_SECONDS = 1.0

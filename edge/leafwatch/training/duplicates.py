@@ -1,6 +1,11 @@
-"""Near-duplicates. Left in different folds, they would make a model look better than it is."""
+"""Photos of one leaf: turned, mirrored, cropped or recoloured. In different folds, they would flatter a model.
 
-from collections.abc import Sequence
+Nearest neighbours among SIFT descriptors (Lowe 2004) propose pairs. RANSAC fits an affine map to a pair's matches, and
+the pair holds if the leaves' fine detail correlates under that map.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,45 +15,116 @@ from scipy.sparse.csgraph import connected_components
 from leafwatch.core.arrays import Array, Floats
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.regions import SQUARE
-from leafwatch.imaging.tissue import LIGHT, tissue_of
 
-_SIDE = 32
-_REACH = 2  # deviations from the middle
-_SAME = 0.85
-_ROWS_AT_ONCE = 1000
-
-
-def signature(leaf: Leaf) -> Floats:
-    """The pattern of light and dark inside the leaf, as a square of length 1."""
-    tissue = leaf.shared(tissue_of)
-    inside = cv2.erode(tissue.masks[2].view(np.uint8), SQUARE, iterations=2)
-    # Placed by the leaf's moments, since the box that it was cut out by moves a little as the photo is turned.
-    points = np.argwhere(tissue.masks[2])[:, ::-1]
-    step = 2 * _REACH * (points.std(axis=0) + 0.5) / _SIDE
-    to_leaf = np.column_stack([np.diag(step), points.mean(axis=0) - step * (_SIDE - 1) / 2])
-    pattern = cv2.GaussianBlur(tissue.bands[2][LIGHT] * inside, (0, 0), step[0] / 2.5, sigmaY=step[1] / 2.5)
-    pattern = cv2.warpAffine(pattern, to_leaf, (_SIDE, _SIDE), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-    pattern = np.sign(pattern) * np.sqrt(np.abs(pattern))  # or a midrib alone would make two leaves alike
-    return pattern / max(np.linalg.norm(pattern), np.float32(1e-9))
+_AREA = 150**2  # of a leaf, in pixels
+_POINTS, _NEIGHBOURS, _CANDIDATES, _ROUNDS = 100, 5, 6, 3
+_LEAST_VOTES, _LEAST_INLIERS = 3, 5
+_RATIO = 0.9  # of the distances to the nearest descriptor and the next
+_LEAST_OVERLAP, _SAME = 0.3, 0.72
+_MOST_ZOOM = 3
 
 
-def find_duplicates(signatures: Floats) -> list[tuple[int, int]]:
-    """Each photo with the earlier one that it repeats, also turned or mirrored."""
-    count, pairs = len(signatures), []
-    flat = signatures.reshape(count, -1)
-    for start in range(0, count, _ROWS_AT_ONCE):
-        batch = signatures[start : start + _ROWS_AT_ONCE]
-        likeness: Floats = np.zeros((len(batch), start + len(batch)), np.float32)
-        for mirrored in (batch, batch[:, ::-1]):
-            for turns in range(4):
-                turned = np.rot90(mirrored, turns, axes=(1, 2)).reshape(len(batch), -1)
-                np.maximum(likeness, turned @ flat[: start + len(batch)].T, out=likeness)
-        likeness = np.tril(likeness, start - 1)
-        pairs += [(int(likeness[row].argmax()), start + int(row)) for row in np.flatnonzero(likeness.max(1) > _SAME)]
+class Signature(NamedTuple):
+    points: Floats  # N×2
+    descriptors: Array  # N×128 bytes
+    detail: Array  # band-passed lightness at half size, in bytes; 0 outside the leaf
+
+
+def signature(leaf: Leaf) -> Signature:
+    """Of the leaf alone, or a ruler or a tray would make all photos alike."""
+    scale = np.sqrt(_AREA / max(np.count_nonzero(leaf.mask), _AREA / 4))
+    grey, mask = (
+        cv2.resize(plane, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        for plane in (cv2.cvtColor(leaf.bgr, cv2.COLOR_BGR2GRAY), leaf.mask.view(np.uint8))
+    )
+    inside = cv2.erode(mask, SQUARE, iterations=3, borderValue=0)
+    shading = _blurred(grey, inside, 12)
+    flat = np.where(inside, grey - shading, 0)
+    flat = np.clip(128 + flat * 24 * np.sqrt(inside.sum() / max(np.square(flat).sum(), 1)), 0, 255).astype(np.uint8)
+    points, descriptors = cv2.SIFT_create(_POINTS, contrastThreshold=0.01).detectAndCompute(flat, None)
+    band = _blurred(grey, inside, 1.2) - _blurred(grey, inside, 3.5)
+    band = (np.sign(band) * np.sqrt(np.abs(band)))[::2, ::2]  # or a midrib alone would make two leaves alike
+    detail = np.clip(128 + 16 * band, 1, 255).astype(np.uint8) * inside[::2, ::2]
+    places = np.array([point.pt for point in points], np.float32).reshape(-1, 2) / np.float32(2)
+    return Signature(places, _mirror_invariant(descriptors if points else np.zeros((0, 128))), detail)
+
+
+def find_duplicates(signatures: Sequence[Signature]) -> list[tuple[int, int]]:
+    """Pairs that show one leaf, the earlier first: just enough of them to link all its photos."""
+    leaves = list(range(len(signatures)))  # a union-find forest
+    pairs: list[tuple[int, int]] = []
+
+    def leaf_of(number: int) -> int:
+        while leaves[number] != number:
+            leaves[number] = number = leaves[leaves[number]]
+        return number
+
+    # Many exact copies are all of each other's nearest neighbours, so each leaf looks again through one of its photos.
+    tried: set[tuple[int, int]] = set()
+    for _ in range(_ROUNDS):
+        before, heads = len(pairs), sorted(set(map(leaf_of, range(len(leaves)))))
+        proposed = {(heads[one], heads[other]) for one, other in _candidates([signatures[head] for head in heads])}
+        for first, second in sorted(proposed - tried):
+            if leaf_of(first) != leaf_of(second) and _likeness(signatures[first], signatures[second]) > _SAME:
+                leaves[leaf_of(second)] = leaf_of(first)
+                pairs.append((first, second))
+        tried |= proposed
+        if len(pairs) - before < _NEIGHBOURS - 2:
+            break
     return pairs
 
 
-def join_groups(named: Sequence[str | None], duplicates: Sequence[tuple[int, int]]) -> Array:
+def _blurred(grey: Array, inside: Array, sigma: float) -> Floats:
+    total, weight = (cv2.GaussianBlur(one.astype(np.float32), (0, 0), sigma) for one in (grey * inside, inside))
+    return total / np.maximum(weight, 1e-3)
+
+
+def _mirror_invariant(descriptors: Array) -> Array:
+    """Each bin's sum with its mirror image, and their absolute difference."""
+    cells = np.sqrt(descriptors).reshape(-1, 4, 4, 8)
+    own, mirrored = cells[:, :2], cells[:, :1:-1][..., -np.arange(8)]
+    return (7 * np.concatenate([own + mirrored, np.abs(own - mirrored)], axis=1)).reshape(-1, 128).astype(np.uint8)
+
+
+def _candidates(signatures: Sequence[Signature]) -> Iterator[tuple[int, int]]:
+    """For each photo, the few others that hold most of its descriptors' nearest neighbours."""
+    owners = np.repeat(np.arange(len(signatures)), [len(one.points) for one in signatures])
+    if len(owners) <= _NEIGHBOURS:
+        return
+    descriptors = np.concatenate([one.descriptors for one in signatures], dtype=np.float32)
+    cv2.setRNGSeed(0)
+    index = cv2.flann_Index(descriptors, {"algorithm": 1, "trees": 2})  # randomised k-d trees
+    for number, one in enumerate(signatures):
+        if len(one.points):
+            nearest = owners[index.knnSearch(one.descriptors.astype(np.float32), _NEIGHBOURS, params={"checks": 48})[0]]
+            others, votes = np.unique(nearest[nearest != number], return_counts=True)
+            for best in np.argsort(-votes, kind="stable")[:_CANDIDATES]:
+                if votes[best] >= _LEAST_VOTES:
+                    yield min(number, int(others[best])), max(number, int(others[best]))
+
+
+def _likeness(first: Signature, second: Signature) -> float:
+    """The correlation of their detail where they overlap; 0 if no map takes one to the other."""
+    nearest = cv2.BFMatcher().knnMatch(first.descriptors, second.descriptors, 2)
+    matches = [pair[0] for pair in nearest if len(pair) == 2 and pair[0].distance < _RATIO * pair[1].distance]
+    matches = list({one.trainIdx: one for one in sorted(matches, key=lambda one: -one.distance)}.values())
+    if len(matches) < _LEAST_INLIERS:
+        return 0
+    ends = first.points[[one.queryIdx for one in matches]], second.points[[one.trainIdx for one in matches]]
+    affine, inliers = cv2.estimateAffine2D(*ends, ransacReprojThreshold=1.5, maxIters=500)
+    if affine is None or inliers.sum() < _LEAST_INLIERS or not np.isfinite(affine).all():
+        return 0
+    if not all(1 / _MOST_ZOOM < zoom < _MOST_ZOOM for zoom in np.linalg.svd(affine[:, :2], compute_uv=False)):
+        return 0
+    moved = cv2.warpAffine(first.detail, affine, second.detail.shape[::-1])
+    both = cv2.erode(np.minimum(moved, second.detail), SQUARE) > 0
+    if both.sum() < _LEAST_OVERLAP * _AREA / 4:
+        return 0
+    one, other = moved[both] - 128.0, second.detail[both] - 128.0
+    return float(one @ other / max(np.linalg.norm(one) * np.linalg.norm(other), 1))
+
+
+def join_groups(named: Sequence[str | None], duplicates: Sequence[tuple[int, int]] = ()) -> Array:
     """A group number for each photo, shared by those with one group name and by duplicates."""
     first: dict[str, int] = {}
     links = [(number if name is None else first.setdefault(name, number), number) for number, name in enumerate(named)]

@@ -1,10 +1,13 @@
 """A labelled photo, and a painted one."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
+from leafwatch.training.paints import RED_ON_GREEN, Legend
 from leafwatch.training.sheets import tidy
 
 
@@ -23,15 +26,25 @@ class Example:
         return () if self.healthy else (self.label, *self.others)
 
 
+class LeftOut(NamedTuple):
+    what: str  # a file, a row or a class
+    cause: str
+
+    def __str__(self) -> str:
+        return f"Left out {self.what}: {self.cause}."
+
+
 @dataclass(frozen=True)
 class MaskedPhoto:
     path: Path
     mask: Path
+    legend: Legend = RED_ON_GREEN
 
 
 def class_key(label: str) -> str:
     """Equal for two spellings of one class, such as `Leaf spot.` and `leaf_spot`, also in full-width letters."""
-    return tidy(unicodedata.normalize("NFKC", label).replace("_", " ")).rstrip(".。").casefold()
+    key = tidy(unicodedata.normalize("NFKC", label).replace("_", " ")).rstrip(".。").casefold()
+    return re.sub(r"\A(\d+)[.,]00?\Z", r"\1", key)  # a grade of 2.0 is 2
 
 
 def healthy_classes(examples: Iterable[Example]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """What cross-validation shows about the photos themselves."""
 
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import balanced_accuracy_score
 
 from leafwatch.core.arrays import Array
+from leafwatch.reporting.proportions import Proportion
+from leafwatch.training.evaluation import Confusion
 from leafwatch.training.examples import Example
 from leafwatch.training.folds import grouped_folds
 from leafwatch.training.lesions import Agreement
@@ -16,6 +19,8 @@ from leafwatch.training.measuring import Measured
 _SUSPECTS = 24
 _SUSPICIOUS = 0.8
 _BACKDROP_MARGIN = 0.15
+_SELDOM, _HARDLY = 0.5, 0.2  # of photos answered
+_CONFUSED, _PAIRS_NAMED = 0.1, 3  # of two classes' photos
 _WORSE = 0.01  # of concordance
 
 
@@ -53,6 +58,29 @@ def backdrop_finding(measured: Measured) -> str | None:
         "were photographed in different places or light, so scores on new photos may be lower. Photograph every "
         "class in each setting."
     )
+
+
+def answering_finding(answered: Proportion, confusion: Confusion) -> str | None:
+    """A warning, if the model will leave most photos without a name."""
+    if answered.value is None or answered.value >= _SELDOM:
+        return None
+    counts, names, photos = confusion.counts, confusion.classes, confusion.counts.sum(axis=1)
+    pairs = [
+        (Proportion(int(counts[one, other] + counts[other, one]), int(photos[one] + photos[other])), one, other)
+        for one, other in combinations(range(len(names)), 2)
+    ]
+    confused = [
+        f"{names[one]} with {names[other]} ({swapped.hits} of their {swapped.total} photos)"
+        for swapped, one, other in sorted(pairs, key=lambda pair: -(pair[0].value or 0))[:_PAIRS_NAMED]
+        if (swapped.value or 0) >= _CONFUSED
+    ]
+    remedy = (
+        f"It confuses {', '.join(confused)}. Check their labels, add photos, or merge classes that look alike."
+        if confused
+        else "Add photos of every class."
+    )
+    how = "hardly answer" if answered.value < _HARDLY else "often not answer"
+    return f"This model will {how}: it was sure enough to name {answered.hits} of {answered.total} photos. {remedy}"
 
 
 def masks_finding(agreement: Agreement | None) -> str | None:

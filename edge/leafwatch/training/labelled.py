@@ -1,4 +1,4 @@
-"""Labelled sets: a folder with one sub-folder a class, a CSV file, or either in a zip file."""
+"""Labelled sets: a folder, a sheet, or either in a zip file."""
 
 import atexit
 import logging
@@ -7,106 +7,95 @@ import shutil
 import tempfile
 import zipfile
 import zlib
+from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from leafwatch.core.errors import DataError
-from leafwatch.imaging.photos import find_photos, is_clutter, is_photo_name
-from leafwatch.training.examples import Example, MaskedPhoto, class_key
-from leafwatch.training.labels import Entry, interpret
-from leafwatch.training.sheets import Row, read_sheet, tidy
+from leafwatch.core.limits import MAX_PHOTOS, MIN_PHOTOS
+from leafwatch.imaging.photos import is_photo_name
+from leafwatch.training.examples import Example, LeftOut
+from leafwatch.training.label_folders import list_folder
+from leafwatch.training.label_sheets import list_sheet
+from leafwatch.training.labels import Listing, interpret
 
-_SPLIT_NAMES = frozenset({"train", "training", "test", "testing", "val", "valid", "validation"})
-_OWN_TABLE = "labels.csv"  # as the hub exports it, beside the photos
 _MAX_ZIP_BYTES = 20 * 2**30
+_UTF8_NAME = 0x800  # among a zip member's flags
 _log = logging.getLogger(__name__)
 
 
-def read_labelled(
+@dataclass(frozen=True)
+class LabelledSet:
+    examples: list[Example]
+    held_out: list[Example]  # the test part, of a set that comes split
+    left_out: list[LeftOut]
+    notes: list[str]  # how it was read, where that is not plain
+    pooled: bool = False  # it comes split, but its test part is needed for training
+
+
+def read_set(
     data: Path, label_column: str = "label", healthy: Sequence[str] = (), known: Collection[str] = ()
-) -> list[Example]:
+) -> LabelledSet:
     """Each photo once, its label read by `interpret`. The photos are not opened. Raises `DataError`."""
-    data = Path(data)
-    if data.suffix.lower() == ".zip" and data.is_file():
-        data = _unpacked(data)
-    if (data / _OWN_TABLE).is_file() and not any(
-        entry.is_dir() and not is_clutter(entry.name) for entry in data.iterdir()
-    ):
-        data /= _OWN_TABLE
-    if not data.is_dir():
-        return interpret(_read_table(data, label_column), healthy, known)
-    if label_column != "label":
-        raise DataError(f"{data} is a folder, so it has no column {label_column}; give a CSV file")
-    return interpret(_read_folder(data), healthy, known)
+    listing = _list(Path(data), label_column, healthy, known)
+    _require_within_limit(data, len(listing.entries))
+    examples = interpret(listing.entries, [*healthy, *listing.healthy], known)
+    training, held_out = (
+        [example for example, entry in zip(examples, listing.entries, strict=True) if entry.held_out == part]
+        for part in (False, True)
+    )
+    counts, totals = (Counter(example.label for example in some) for some in (training, examples))
+    if short := sorted(name for name, total in totals.items() if counts[name] < MIN_PHOTOS <= total):
+        listing.notes.append(f"No part is held out for a test, as that would leave too few photos of {short[0]}.")
+        return LabelledSet(examples, [], listing.left_out, listing.notes, pooled=True)
+    return LabelledSet(training, held_out, listing.left_out, listing.notes)
 
 
-def read_masks(table: Path) -> list[MaskedPhoto]:
-    table = Path(table)
-    rows = read_sheet(table, ("path", "mask"))
-    return list(map(MaskedPhoto, _locate(table, rows, "path"), _locate(table, rows, "mask")))
+def read_labelled(data: Path, label_column: str = "label", healthy: Sequence[str] = ()) -> list[Example]:
+    """The examples of `read_set`, with a warning for whatever is left out."""
+    labelled = read_set(data, label_column, healthy)
+    for left_out in labelled.left_out:
+        _log.warning("%s", left_out)
+    return labelled.examples
+
+
+def _require_within_limit(data: Path, photos: int) -> None:
+    if photos > MAX_PHOTOS:
+        raise DataError(f"{data}: there are {photos} photos, and the limit is {MAX_PHOTOS}")
+
+
+def _list(data: Path, label_column: str, healthy: Sequence[str], known: Collection[str]) -> Listing:
+    if data.is_dir():
+        return list_folder(data, label_column, healthy, known)
+    if is_photo_name(data):
+        raise DataError(f"{data} is one photo; give a folder with one sub-folder a class, or a sheet")
+    if data.suffix.lower() != ".zip" or not data.is_file():
+        return list_sheet(data, label_column, healthy)
+    folder = _unpacked(data)
+    try:
+        return list_folder(folder, label_column, healthy, known)
+    except DataError as error:  # the folder will be gone by the time that this is read
+        message = str(error).replace(str(folder), str(data))
+        raise DataError(message + ". Unpack the zip file first" * (f"{data}{os.sep}" in message)) from error
 
 
 def _unpacked(archive_path: Path) -> Path:
     """A folder that lasts as long as this process."""
-    folder = Path(tempfile.mkdtemp(prefix="leafwatch-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    folder = Path(tempfile.mkdtemp(prefix="leafwatch-"), archive_path.name)
+    atexit.register(shutil.rmtree, folder.parent, ignore_errors=True)
+    folder.mkdir()
     try:
         with zipfile.ZipFile(archive_path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MAX_ZIP_BYTES:
+            members = archive.infolist()
+            _require_within_limit(archive_path, sum(is_photo_name(member.filename) for member in members))
+            if sum(member.file_size for member in members) > _MAX_ZIP_BYTES:
                 raise DataError(f"{archive_path}: unpacks to over {_MAX_ZIP_BYTES // 2**30} GB; unpack it yourself")
-            if any(not (member.filename.isascii() or member.flag_bits & 0x800) for member in archive.infolist()):
+            if any(not (member.filename.isascii() or member.flag_bits & _UTF8_NAME) for member in members):
                 raise DataError(f"{archive_path}: it does not say how its names are encoded; unpack it yourself")
-            archive.extractall(folder)
+            for member in members:
+                member.filename = member.filename.replace("\\", "/")  # as Windows PowerShell writes them
+                archive.extract(member, folder)
     except (zipfile.BadZipFile, RuntimeError, zlib.error, EOFError) as error:
         raise DataError(f"{archive_path}: cannot be unpacked ({error})") from error
-    entries = [entry for entry in folder.iterdir() if not is_clutter(entry.name)]
-    return entries[0] if len(entries) == 1 and entries[0].is_dir() else folder
-
-
-def _read_folder(folder: Path) -> list[Entry]:
-    entries = sorted(entry for entry in folder.iterdir() if not is_clutter(entry.name))
-    classes = {entry: find_photos(entry) for entry in entries if entry.is_dir()}
-    filled = [entry for entry, photos in classes.items() if photos]
-    if not filled:
-        raise DataError(f"{folder}: no sub-folder has photos. Put each class's photos in a sub-folder named after it")
-    if all(entry.name.lower() in _SPLIT_NAMES for entry in filled):
-        choices = " or ".join(map(str, filled))
-        raise DataError(f"{folder}: its sub-folders are parts of a data set, not classes. Give {choices}")
-    for entry in classes:
-        if entry not in filled:
-            _log.warning("Left out %r: it has no JPEG, PNG, WebP, TIFF, HEIC or BMP photos.", str(entry))
-    if loose := sum(is_photo_name(entry) for entry in entries if entry not in classes):
-        _log.warning("Left out %d photo(s) that lie in %r and not in a class's sub-folder.", loose, str(folder))
-    return [Entry(photo, _folder_label(entry), None) for entry in filled for photo in classes[entry]]
-
-
-def _folder_label(folder: Path) -> str:
-    try:
-        folder.name.encode()
-    except UnicodeEncodeError as error:
-        raise DataError(f"{str(folder)!r}: the folder's name is not UTF-8 text; rename it") from error
-    return tidy(folder.name)
-
-
-def _read_table(table: Path, label_column: str) -> list[Entry]:
-    if is_photo_name(table):
-        raise DataError(f"{table} is one photo; give a folder with one sub-folder a class, or a CSV file")
-    rows = read_sheet(table, ("path", label_column), ("group", "present"))
-    examples: dict[str, Entry] = {}
-    for row, path in zip(rows, _locate(table, rows, "path"), strict=True):
-        group = class_key(row.cells.get("group", "")) or None
-        example = Entry(path, tidy(row.cells[label_column]), group, row.cells.get("present", ""))
-        first = examples.setdefault(os.path.normpath(path), example)
-        if class_key(first.label) != class_key(example.label):
-            raise DataError(f"{row.place}: {path.name} is {example.label} here and {first.label} above; keep one")
-    return list(examples.values())
-
-
-def _locate(table: Path, rows: list[Row], column: str) -> list[Path]:
-    paths = [table.parent / row.cells[column].replace("\\", "/") for row in rows]
-    if not any(map(os.path.isfile, paths)):
-        raise DataError(
-            f"{table}: none of the files under {column} exists; the first would be {paths[0]}. "
-            "Paths are absolute, or relative to the CSV file"
-        )
-    return paths
+    return folder

@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from leafwatch.core.errors import DataError
-from leafwatch.training.examples import Example, class_key, healthy_classes
+from leafwatch.training.examples import Example, LeftOut, class_key, healthy_classes
 from leafwatch.training.sheets import tidy
 
 _JOINERS = re.compile(r"[+;|＋；]")  # noqa: RUF001
@@ -15,7 +16,8 @@ _JOINERS = re.compile(r"[+;|＋；]")  # noqa: RUF001
 _WEAK_JOINERS = re.compile(r"\s+and\s+|[\s,/&，、]+")  # noqa: RUF001
 _LIST_JOINERS = re.compile(r"[+;|,＋；，、]")  # noqa: RUF001
 _NOT_QUITE = frozenset({"not", "non", "no", "un", "less", "semi", "partly", "almost", "nearly", "mostly", "or", "vs"})
-_NOTHING = frozenset({"", "none", "na", "n/a", "-"})
+# What people, R, pandas and spreadsheets write for no value.
+_MISSING = re.compile(r"[-–—?. ]*|na|n[./]a\.?|<na>|nan|null|unlabell?ed|#[a-z/0]+[!?]|#n/a|#nv", re.IGNORECASE)
 _MOST_WORDS = 8  # of one name
 
 
@@ -26,6 +28,23 @@ class Entry(NamedTuple):
     label: str
     group: str | None = None
     present: str = ""
+    held_out: bool = False  # it lies in the test part of a set
+
+
+@dataclass
+class Listing:
+    """What a sheet or a folder holds."""
+
+    entries: list[Entry] = field(default_factory=list)
+    left_out: list[LeftOut] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # how it was read, where that is not plain
+    healthy: list[str] = field(default_factory=list)  # classes that the sheet itself says are
+
+    def extend(self, other: "Listing") -> None:
+        self.entries += other.entries
+        self.left_out += other.left_out
+        self.notes += [note for note in other.notes if note not in self.notes]
+        self.healthy += other.healthy
 
 
 def interpret(entries: Sequence[Entry], healthy: Sequence[str] = (), known: Collection[str] = ()) -> list[Example]:
@@ -37,7 +56,7 @@ def interpret(entries: Sequence[Entry], healthy: Sequence[str] = (), known: Coll
         spellings.setdefault(class_key(name), name)
     if absent := [name for name in healthy if class_key(name) not in spellings]:
         raise DataError(f"there is no class {absent[0]}; the classes are {_listed(spellings.values())}")
-    sound = {*map(class_key, healthy), *(key for key, name in spellings.items() if _says_healthy(name))}
+    sound = {*map(class_key, healthy), *(key for key, name in spellings.items() if says_healthy(name))}
     classes = set(spellings)
     listed = {text: _split_list(text, classes) for text in {entry.present for entry in entries}}
     # Beside a column of grades, say, the diseases present are not the classes.
@@ -68,11 +87,15 @@ def require_healthy(examples: Sequence[Example]) -> None:
         )
 
 
+def is_missing(value: str) -> bool:
+    return bool(_MISSING.fullmatch(value)) and value != "Na"  # sodium
+
+
 def _listed(names: Iterable[str]) -> str:
     return f"{', '.join(sorted(names)):.300}"
 
 
-def _says_healthy(name: str) -> bool:
+def says_healthy(name: str) -> bool:
     words = re.findall(r"[^\W\d_]+", class_key(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
     return "healthy" in words and not _NOT_QUITE.intersection(words)
 
@@ -83,6 +106,7 @@ def _split_labels(labels: Collection[str], known: Collection[str]) -> dict[str, 
     A space or a comma parts two only if both are classes, or if one is and the label is also written in another order.
     """
     pieces = {label: _pieces(_JOINERS, label) or [label] for label in labels}
+    pieces |= {label: [label] for label in labels if label in known}
     pieces = {label: found if len(found) > 1 else [label] for label, found in pieces.items()}  # `3+` is one grade
     names = {name for found in pieces.values() for name in found}
     classes = set(map(class_key, (*names, *known)))
@@ -91,7 +115,7 @@ def _split_labels(labels: Collection[str], known: Collection[str]) -> dict[str, 
 
     def diseases(name: str) -> list[str]:
         keys = set(map(class_key, runs[name]))
-        if len(keys) < 2 or name in known or any(map(_says_healthy, runs[name])):
+        if len(keys) < 2 or name in known or any(map(says_healthy, runs[name])):
             return [name]
         if any(key.isdigit() for key in keys):  # `1,5` and `1/2` are numbers
             return [name]
@@ -102,7 +126,7 @@ def _split_labels(labels: Collection[str], known: Collection[str]) -> dict[str, 
 
 def _split_list(text: str, classes: Collection[str]) -> list[str]:
     """The names in a `present` cell."""
-    pieces = [piece for piece in _pieces(_LIST_JOINERS, text) if class_key(piece) not in _NOTHING]
+    pieces = [piece for piece in _pieces(_LIST_JOINERS, text) if not is_missing(piece) and class_key(piece) != "none"]
     if class_key(text) in classes:
         return [tidy(text)]
     names = []

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
 import cv2
@@ -24,10 +23,10 @@ from leafwatch.imaging.regions import SQUARE
 from leafwatch.training.augmentation import relight
 from leafwatch.training.boosting import boost
 from leafwatch.training.examples import MaskedPhoto
+from leafwatch.training.paints import read_mask
 
-_MOST_MASKS, _LEAVES_A_MASK = 600, 12
+_LEAVES_A_MASK = 12
 _LEAVES_IN_ALL = 1200  # shared among the masks, where that gives each more
-_WHITE_BORDER = 0.9
 _PIXELS, _FEWEST_PIXELS = 600_000, 100
 _TREES, _FOLDS = 150, 3
 _PRIOR_LEAVES = 10  # the correction that so many teach is halved, since it is much their own quirks
@@ -73,13 +72,13 @@ def concordance(truth: Array, found: Array) -> float:
 
 def adapt_gauge(masked: Sequence[MaskedPhoto], progress: Progress | None = None) -> tuple[LesionTrees, Agreement]:
     """The built-in trees, and one more stage that corrects them. Raises `DataError`."""
-    masked, built_in = masked[:: 1 + (len(masked) - 1) // _MOST_MASKS], built_in_gauge().lesions
+    built_in = built_in_gauge().lesions
     read = partial(_read_painted, most=max(_LEAVES_A_MASK, _LEAVES_IN_ALL // len(masked)))
     photos = [leaves for leaves in map_in_threads(read, masked, progress, "Reading masks") if leaves]
     leaves = [leaf for leaves in photos for leaf in leaves]
     counts = sum(np.bincount(leaf.targets[1][leaf.known[1] > 0] > 127, minlength=2) for leaf in leaves)
     if np.min(counts) < _FEWEST_PIXELS:
-        raise DataError("the masks teach nothing: paint lesions red and the rest green or black, or white on black")
+        raise DataError("the masks teach nothing: too little of their leaves is lesion, or too little is not")
     lights = int(np.clip(100 // len(leaves), 2, 6))
 
     def sample(number: int) -> list[Array]:
@@ -132,34 +131,6 @@ def in_crop(plane: Array, crop: Crop) -> Array:
     return cv2.resize(moved, crop.cover.shape[::-1], interpolation=cv2.INTER_AREA)
 
 
-def read_mask(path: Path, shape: tuple[int, ...]) -> tuple[Array, Array]:
-    """The lesions and the sound tissue, each from 0 to 255. Raises `PhotoError`.
-
-    Red marks a lesion; in a mask with no colour, white does, or 1 where nothing is brighter.
-    """
-    mask = read_photo(path, WORKING_SIDE, paper="black")  # a transparent layer is unpainted
-    if abs(mask.shape[0] * shape[1] / (mask.shape[1] * shape[0]) - 1) > 0.02:
-        raise PhotoError("the mask has other proportions than its photo")
-    blue, green, red = cv2.split(mask.astype(np.int16))
-    darkest = np.minimum(np.minimum(blue, green), red)
-    coloured, white = np.maximum(np.maximum(blue, green), red) - darkest > 60, darkest > 127
-    on_white = np.r_[white[0], white[-1], white[:, 0], white[:, -1]].mean() > _WHITE_BORDER
-    sound = coloured & (green - np.maximum(red, blue) > 20)
-    if coloured.any():
-        lesions = red - np.maximum(green, blue) > 60
-        stray = (coloured | (white & ~on_white)) & ~lesions & ~sound
-        # A soft brush and JPEG leave thin fringes of other colours.
-        if np.count_nonzero(cv2.erode(stray.view(np.uint8), SQUARE, iterations=2)) > _FEWEST_PIXELS:
-            raise PhotoError("the mask has paint that is neither red nor green; paint lesions in solid red")
-    elif on_white:
-        raise PhotoError("the mask's backdrop is white; paint lesions red, or white on black")
-    else:
-        lesions = red > (127 if red.max() > 1 else 0)
-    size = shape[1], shape[0]
-    lesions, sound = (cv2.resize(one * np.uint8(255), size, interpolation=cv2.INTER_AREA) for one in (lesions, sound))
-    return lesions, sound
-
-
 def _read_painted(photo: MaskedPhoto, most: int) -> list[Painted]:
     """The leaves that have paint on them: those around the subject are often left unpainted.
 
@@ -172,7 +143,7 @@ def _read_painted(photo: MaskedPhoto, most: int) -> list[Painted]:
         if not regions:
             raise UnusablePhoto("no leaf can be outlined")
         culprit = photo.mask
-        lesions, sound = read_mask(photo.mask, bgr.shape[:2])
+        lesions, sound = read_mask(photo.mask, bgr.shape, photo.legend)
     except (PhotoError, UnusablePhoto) as fault:
         _log.warning("Left out %r: %s.", str(culprit), fault)
         return []

@@ -10,18 +10,15 @@ import numpy as np
 
 from leafwatch.core.arrays import Array, Floats, Image
 from leafwatch.core.errors import DataError, PhotoError, UnusablePhoto
-from leafwatch.core.limits import MAX_CLASSES, MAX_NAME_LENGTH
+from leafwatch.core.limits import MAX_CLASSES, MAX_NAME_LENGTH, MAX_PHOTOS, MIN_PHOTOS
 from leafwatch.core.workers import Progress, map_in_threads
 from leafwatch.gauge.measuring import Gauge, measure_severity
 from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.imaging.scenery import scenery_of
 from leafwatch.inference.extractor import Extractor
 from leafwatch.training.augmentation import augment
-from leafwatch.training.duplicates import find_duplicates, join_groups, signature
+from leafwatch.training.duplicates import join_groups
 from leafwatch.training.examples import Example
-
-MIN_PHOTOS = 5  # of each class
-MAX_PHOTOS = 50_000
 
 _CORNER_SHARE = 12
 _log = logging.getLogger(__name__)
@@ -31,7 +28,6 @@ _log = logging.getLogger(__name__)
 class Measured:
     examples: list[Example]  # those that could be measured
     skipped: list[tuple[Example, str]]  # the others, with the cause
-    duplicates: list[tuple[int, int]]
     corners: Floats  # for each example, the colours of its corners
     severities: Array  # for each example, in percent; NaN where it cannot be measured
     sceneries: Array  # for each example, its `scenery_of`
@@ -55,7 +51,6 @@ class Measured:
 
 class _Photo(NamedTuple):
     rows: list[Floats]
-    signature: Floats
     corners: Array
     severity: float | None
     scenery: float
@@ -84,18 +79,16 @@ def measure_examples(
             photos.append(result)
     if not kept:
         raise DataError(f"none of the photos can be used; the first, {skipped[0][0].path}: {skipped[0][1]}")
-    duplicates = find_duplicates(np.array([photo.signature for photo in photos]))
     copied = [number for number, photo in enumerate(photos) for _ in photo.rows[1:]]
     return Measured(
         examples=kept,
         skipped=skipped,
-        duplicates=duplicates,
         corners=np.array([photo.corners for photo in photos], np.float32),
         severities=np.array([photo.severity for photo in photos], float),
         sceneries=np.array([photo.scenery for photo in photos]),
         rows=np.array([photo.rows[0] for photo in photos] + [row for photo in photos for row in photo.rows[1:]]),
         origins=np.array([*range(len(kept)), *copied]),
-        example_groups=join_groups([example.group for example in kept], duplicates),
+        example_groups=join_groups([example.group for example in kept]),
     )
 
 
@@ -141,5 +134,4 @@ def _measure(bgr: Image, extractor: Extractor, gauge: Gauge, copies: int, seed: 
     side = min(bgr.shape[:2]) // _CORNER_SHARE
     ends = slice(side), slice(-side, None)
     corners = [bgr[down, across][::2, ::2].mean(axis=(0, 1)) for down in ends for across in ends]
-    # On the plant, a turned copy may have another first leaf.
-    return _Photo(rows, signature(foliage or leaf), np.ravel(corners), measure_severity(leaf)[0], scenery_of(leaf))
+    return _Photo(rows, np.ravel(corners), measure_severity(leaf)[0], scenery_of(leaf))

@@ -1,74 +1,124 @@
-"""CSV files as spreadsheets save them."""
+"""Tables as spreadsheets save them: CSV files and Excel workbooks."""
 
 import csv
 import io
+import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from leafwatch.core.errors import DataError
+from leafwatch.training.formats import refuse_other_formats
 
 MAX_SHEET_BYTES = 64 * 2**20
+WORKBOOK_SUFFIXES = frozenset({".xlsx", ".xlsm"})
+SHEET_SUFFIXES = WORKBOOK_SUFFIXES | {".csv", ".tsv"}
 
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 30  # a title or notes may stand above the header
+_MOST_COLUMNS = 200  # of a workbook, where formatting alone can reach to the last one
+
+Record = tuple[int, list[str]]  # the number of its first line, and its cells
+
+
+class Row(NamedTuple):
+    place: str  # the file and line, for messages
+    cells: list[str]  # one for each heading
 
 
 @dataclass(frozen=True)
-class Row:
-    place: str  # the file and line, for messages
-    cells: dict[str, str]
+class Sheet:
+    path: Path
+    headings: list[str]
+    rows: list[Row]
+
+    def columns(self, *names: str) -> list[int]:
+        """Those with any of these headings, in the order of the names. Case, spaces and underscores do not count."""
+        keys = [_key(heading) for heading in self.headings]
+        for name in names:
+            if keys.count(_key(name)) > 1:
+                raise DataError(f"{self.path}: two columns are headed {name}; rename one")
+        return [keys.index(key) for key in dict.fromkeys(map(_key, names)) if key in keys]
+
+    def values(self, column: int) -> list[str]:
+        for row in self.rows:
+            if "\n" in row.cells[column]:
+                raise DataError(
+                    f"{row.place}: the {self.headings[column]} runs over several lines; "
+                    "look for a line break in the cell, or a quote that is never closed"
+                )
+        return [row.cells[column] for row in self.rows]
+
+    def lacks(self, name: str, remedy: str) -> DataError:
+        found = ", ".join(filter(None, self.headings))
+        return DataError(f"{self.path}: no column is headed {name}; found {found!r:.200}. {remedy}")
 
 
 def tidy(text: str) -> str:
     """Text without the differences that nobody sees: spacing, and how accents are encoded."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
 
 
-def read_sheet(path: Path, required: Sequence[str], optional: Sequence[str] = ()) -> list[Row]:
-    """The named columns, whose headings match in any case. Each row has a value in every required one."""
-    text = _read_text(path)
-    delimiter, header_line, headings = _find_header(path, text, required)
-    columns = {name: headings.index(_key(name)) for name in (*required, *optional) if _key(name) in headings}
-    for name in columns:
-        if headings.count(_key(name)) > 1:
-            raise DataError(f"{path}: two columns are headed {name}; rename one")
-    rows = []
+def read_sheet(path: Path, *wanted: Sequence[str]) -> Sheet:
+    """The header is the first row with most of the wanted columns, each given by the headings that it may have."""
     try:
-        for line, cells in _records(text, delimiter):
-            if line <= header_line or not any(cells) or [_key(cell) for cell in cells] == headings:
-                continue
-            place = f"{path}, line {line}"
-            if any(cells[len(headings) :]):
-                raise DataError(f"{place}: more cells than headings; put quotes around text that has a {delimiter!r}")
-            cells += [""] * len(headings)
-            rows.append(_checked(Row(place, {name: cells[column] for name, column in columns.items()}), required))
-    except csv.Error as error:
-        raise DataError(f"{path}: cannot be read as CSV ({error}); look for a quote that is never closed") from error
+        refuse_other_formats(path)
+        is_workbook = path.suffix.lower() in WORKBOOK_SUFFIXES
+        return (_read_workbook if is_workbook else _read_csv)(path, wanted)
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}") from error
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[ _.-]", "", tidy(heading).casefold())
+
+
+def _find_header(records: Iterable[Record], wanted: Sequence[Sequence[str]]) -> tuple[int, bool, int, int] | None:
+    """The best row's rank, lower being better: the columns that it lacks, whether it is a title, its line, its size."""
+
+    def rank(line: int, cells: list[str]) -> tuple[int, bool, int, int]:
+        keys = set(map(_key, cells)) - {""}
+        return sum(keys.isdisjoint(map(_key, names)) for names in wanted), len(keys) < 2, line, -len(cells)
+
+    return min((rank(*record) for record in islice(records, _HEADER_LINES) if any(record[1])), default=None)
+
+
+def _tabulate(path: Path, place: str, records: Iterable[Record], header_line: int) -> Sheet:
+    filled = ((line, cells) for line, cells in records if line >= header_line and any(cells))
+    headings, rows = [tidy(cell) for cell in next(filled)[1]], []
+    for line, cells in filled:
+        if any(cells[len(headings) :]):
+            raise DataError(f"{place} {line}: more cells than headings; put quotes around text that has the separator")
+        if not all(_key(cell) == _key(heading) for cell, heading in zip(cells, headings, strict=False)):
+            rows.append(Row(f"{place} {line}", cells + [""] * (len(headings) - len(cells))))
     if not rows:
         raise DataError(f"{path}: there are no rows under the headings")
-    return rows
+    return Sheet(path, headings, rows)
 
 
-def _checked(row: Row, required: Sequence[str]) -> Row:
-    for name, value in row.cells.items():
-        if "\n" in value:
-            raise DataError(f"{row.place}: the {name} runs over several lines; look for a quote that is never closed")
-        if not value and name in required:
-            found = next((f" for {value:.100}" for value in row.cells.values() if value), "")
-            raise DataError(f"{row.place}: no {name}{found}; fill it in or delete the row")
-    return row
+def _read_csv(path: Path, wanted: Sequence[Sequence[str]]) -> Sheet:
+    text = _read_text(path)
+    headers = [(rank, one) for one in _DELIMITERS if (rank := _find_header(_records(text[:100_000], one), wanted))]
+    if not headers:
+        raise DataError(f"{path}: the file is empty")
+    (_, _, line, _), delimiter = min(headers, key=lambda header: header[0])
+    try:
+        return _tabulate(path, f"{path}, line", _records(text, delimiter), line)
+    except csv.Error as error:
+        raise DataError(f"{path}: cannot be read as CSV ({error}); look for a quote that is never closed") from error
 
 
 def _read_text(path: Path) -> str:
-    advice = 'In your spreadsheet, save it as "CSV UTF-8"'
+    advice = 'In your spreadsheet, save it as "CSV UTF-8" or as .xlsx'
+    if path.stat().st_size > MAX_SHEET_BYTES:
+        raise DataError(f"{path}: over the limit of {MAX_SHEET_BYTES // 2**20} MB for a CSV file")
     try:
-        if path.stat().st_size > MAX_SHEET_BYTES:
-            raise DataError(f"{path}: over the limit of {MAX_SHEET_BYTES // 2**20} MB for a CSV file")
         text = path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise DataError(f"{path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise DataError(f"{path}: not UTF-8 text. {advice}") from error
     if "\0" in text:
@@ -76,12 +126,7 @@ def _read_text(path: Path) -> str:
     return text
 
 
-def _key(heading: str) -> str:
-    return tidy(heading).casefold()
-
-
-def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record, with the number of its first line."""
+def _records(text: str, delimiter: str) -> Iterator[Record]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     line = 1
     for cells in reader:
@@ -89,22 +134,39 @@ def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         line = reader.line_num + 1
 
 
-def _find_header(path: Path, text: str, required: Sequence[str]) -> tuple[str, int, list[str]]:
-    """The delimiter, line and headings of the first row that has the required ones."""
-    top = "\n".join(text[:100_000].split("\n")[:_HEADER_LINES])
-    candidates = [
-        (delimiter, line, [_key(cell) for cell in cells])
-        for delimiter in _DELIMITERS
-        for line, cells in _records(top, delimiter)
-        if any(cells)
-    ]
-    if not candidates:
-        raise DataError(f"{path}: the file is empty")
+def _read_workbook(path: Path, wanted: Sequence[Sequence[str]]) -> Sheet:
+    tabs = _workbook_records(path)
+    headers = {title: rank for title, records in tabs.items() if (rank := _find_header(records, wanted))}
+    if not headers:
+        raise DataError(f"{path}: the workbook is empty")
+    least = min(rank[0] for rank in headers.values())
+    title, *rivals = (title for title, rank in headers.items() if rank[0] == least)
+    if rivals and least < len(wanted):
+        raise DataError(f"{path}: both {title} and {rivals[0]} list photos; put all the rows on one sheet")
+    return _tabulate(path, f"{path}, {title}, row", tabs[title], headers[title][2])
 
-    def absent(headings: list[str]) -> list[str]:
-        return [name for name in required if _key(name) not in headings]
 
-    best = min(candidates, key=lambda candidate: (len(absent(candidate[2])), candidate[1], -len(candidate[2])))
-    if missing := absent(best[2]):
-        raise DataError(f"{path}: no column is headed {' or '.join(missing)}; found {', '.join(best[2])!r:.200}")
-    return best
+def _workbook_records(path: Path) -> dict[str, list[Record]]:
+    """The filled rows of each visible sheet."""
+    from openpyxl import load_workbook  # only where a workbook is given: `evaluate` also runs on a station
+
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):  # about styles and extensions
+        try:
+            if sum(part.file_size for part in zipfile.ZipFile(file).infolist()) > MAX_SHEET_BYTES:
+                raise DataError(f"{path}: over the limit of {MAX_SHEET_BYTES // 2**20} MB for an unpacked workbook")
+            tabs = {}
+            for tab in load_workbook(file, read_only=True, data_only=True).worksheets:
+                tab.reset_dimensions()  # some programs state them wrongly
+                rows = enumerate(tab.iter_rows(max_col=_MOST_COLUMNS, values_only=True), 1)
+                if tab.sheet_state == "visible":
+                    tabs[tab.title] = [(line, _texts(row)) for line, row in rows if row.count(None) < len(row)]
+            return tabs
+        except DataError:
+            raise
+        except Exception as error:  # the library meets damage with errors of every kind
+            raise DataError(f"{path}: not an Excel workbook, or a damaged one; save it again") from error
+
+
+def _texts(values: Iterable[object]) -> list[str]:
+    whole = (int(value) if isinstance(value, float) and value.is_integer() else value for value in values)
+    return ["" if value is None else str(value).strip() for value in whole]

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -25,11 +26,11 @@ def evaluate(
     from leafwatch.cli.terminal import say
     from leafwatch.inference import load_model
     from leafwatch.training.evaluation import sign_test
-    from leafwatch.training.labelled import read_labelled
 
     if len(sources) > 2:
         raise LeafwatchError("give one model, or two to compare")
-    models, examples = [load_model(source) for source in sources], read_labelled(data, label_column)
+    models = [load_model(source) for source in sources]
+    examples = _read(data, label_column, models)
     hits = [_score(source, model, examples) for source, model in zip(sources, models, strict=True)]
     if len(hits) == 2:
         pairs = list(zip(*hits, strict=True))
@@ -38,6 +39,32 @@ def evaluate(
         verdict = f"{sources[second > first]} is better" if chance < 0.05 else "That could be chance"
         say(f"Only {sources[0]} is right on {first} photos, and only {sources[1]} on {second}.", "bold")
         say(f"{verdict} (McNemar's p = {chance:.3f}).", "bold")
+
+
+def _read(data: Path, label_column: str, models: Sequence["Model"]) -> list["Example"]:
+    """Of a set that comes split, only the test part, and of that only the leaves that the other parts lack."""
+    from leafwatch.cli.terminal import progress_bar, say, warn
+    from leafwatch.training.labelled import read_set
+
+    labelled = read_set(data, label_column, known={name for model in models for name in model.classes})
+    for left_out in labelled.left_out:
+        warn(left_out)
+    for note in labelled.notes:
+        say(note)
+    if labelled.pooled:
+        raise LeafwatchError(f"{data}: `train` needs all its parts, so none is a test; give the folder of one part")
+    if not labelled.held_out:
+        return labelled.examples
+    from leafwatch.training.screening import already_seen, group_photos
+
+    with progress_bar() as progress:
+        seen = group_photos(labelled.examples, labelled.held_out, progress).seen
+    for example in seen:
+        warn(already_seen(example))
+    if not (unseen := sorted(set(labelled.held_out) - set(seen), key=lambda example: example.path)):
+        raise LeafwatchError(f"{data}: every leaf of its test part is in the other parts too")
+    say(f"Scoring {len(unseen)} photos of the test part.")
+    return unseen
 
 
 def _score(source: str, model: "Model", examples: Sequence["Example"]) -> list[bool | None]:
@@ -55,7 +82,12 @@ def _score(source: str, model: "Model", examples: Sequence["Example"]) -> list[b
             map_in_threads(lambda one: examine_file(model, one.path)[1].diagnosis, examples, progress, "Judging")
         )
     spellings = {class_key(name): name for name in model.classes}
-    truth = [spellings.get(class_key(example.label), example.label) for example in examples]
+    present = [[spellings.get(class_key(name), name) for name in (one.label, *one.others)] for one in examples]
+    # Where the label names several diseases and no main one, any of them is the right top class.
+    truth = [
+        one.best if one.best and one.best in names and not example.has_main else names[0]
+        for example, names, one in zip(examples, present, found, strict=True)
+    ]
     for example, diagnosis in zip(examples, found, strict=True):
         if diagnosis.status == "error":
             warn(f"Left out {example.path}: {diagnosis.reason}.")
@@ -69,6 +101,11 @@ def _score(source: str, model: "Model", examples: Sequence["Example"]) -> list[b
     say(f"  Accuracy       {confusion.accuracy}")
     say(f"  Answered       {Proportion.of(one.status == 'ok' for _, one in read)}")
     say(f"  Answers right  {Proportion.of(one.label == label for label, one in read if one.status == 'ok')}")
+    mixed = [
+        (names, one) for names, one in zip(present, found, strict=True) if len(names) > 1 and one.status != "error"
+    ]
+    if named := [name in one.present for names, one in mixed for name in names]:
+        say(f"  Mixed leaves   {Proportion.of(named)} of their diseases named")
     print_confusion(confusion)
     say()
     return [None if one.status == "error" else one.best == label for label, one in zip(truth, found, strict=True)]

@@ -1,9 +1,10 @@
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from leafwatch.cli.options import MODELS, Data, LabelColumn
+from leafwatch.cli.options import MODELS, Data, Healthy, LabelColumn, LesionColour, Masks
 from leafwatch.cli.outputs import prepare_output
 from leafwatch.core.errors import LeafwatchError
 
@@ -20,44 +21,43 @@ def train(
         ),
     ] = "default",
     label_column: LabelColumn = "label",
-    masks: Annotated[
-        Path | None, typer.Option(metavar="CSV", help="Photos (path) and their painted lesions (mask), for severity.")
-    ] = None,
+    masks: Masks = None,
+    lesion_colour: LesionColour = None,
     crop: Annotated[str | None, typer.Option(metavar="NAME", help="Stations refuse a model for another crop.")] = None,
-    healthy: Annotated[
-        list[str] | None, typer.Option(metavar="CLASS", help="A healthy class not named healthy. Repeat it for more.")
-    ] = None,
+    healthy: Healthy = None,
     no_healthy: Annotated[bool, typer.Option("--no-healthy", help="Every class is a disease.")] = False,
     credit: Annotated[str, typer.Option(metavar="TEXT", help="Whose photos these are; kept in the model.")] = "",
 ) -> None:
     """Train a model on labelled photos, and write a report beside it."""
+    from leafwatch.cli.preparing import prepare
     from leafwatch.cli.scores import print_confusion
     from leafwatch.cli.terminal import progress_bar, say, warn
     from leafwatch.inference import save_model
+    from leafwatch.training.examples import healthy_classes
+    from leafwatch.training.findings import answering_finding
     from leafwatch.training.fitting import train_model
-    from leafwatch.training.labelled import read_labelled, read_masks
+    from leafwatch.training.labelled import read_set
     from leafwatch.training.labels import require_healthy
     from leafwatch.training.methods import find_method
     from leafwatch.training.pages import write_page
 
     if healthy and no_healthy:
         raise LeafwatchError("give either --healthy or --no-healthy")
-    chosen, examples = find_method(method), read_labelled(data, label_column, healthy or ())
+    chosen, labelled = find_method(method), read_set(data, label_column, healthy or ())
     if not no_healthy:
-        require_healthy(examples)
+        require_healthy(labelled.examples)
+    elif sound := healthy_classes(labelled.examples):
+        raise LeafwatchError(f"the class {sound[0]} would be a disease; leave out --no-healthy, or rename the class")
     prepare_output(output, data, masks, kind="model")
+    prepared = prepare(labelled, (), masks, lesion_colour or ())
     with progress_bar() as progress:
         training = train_model(
-            examples,
-            chosen,
-            crop=crop,
-            masks=read_masks(masks) if masks else (),
-            credit=credit,
-            progress=progress,
+            prepared.screened.examples, chosen, crop=crop, masks=prepared.masks, credit=credit, progress=progress
         )
     save_model(training.model, output)
     report = output.with_name(f"{output.stem}.report.html")
-    write_page(report, "training.html", training=training, name=output.name)
+    findings = [*filter(None, [answering_finding(training.answered, training.confusion)]), *training.findings]
+    write_page(report, "training.html", training=training, prepared=prepared, findings=findings, name=output.name)
 
     measured = training.measured
     say(f"Cross-validated on {len(measured.examples)} photos:", "bold")
@@ -70,10 +70,14 @@ def train(
         say(f"  Severity         Lin's concordance {taught:.2f} with the masks; the built-in gauge has {built_in:.2f}")
     print_confusion(training.confusion)
     say()
-    for finding in training.findings:
+    for finding in findings:
         warn(finding)
     say(
-        f"Possibly mislabelled: {len(training.suspects)}. Near-duplicates: {len(measured.duplicates)}. "
-        f"Left out: {len(measured.skipped)}. See {report}"
+        f"Possibly mislabelled: {len(training.suspects)}. Near-duplicates: {len(prepared.screened.duplicates)}. "
+        f"Left out: {len(prepared.left_out) + len(measured.skipped)}. See {report}"
     )
     say(f"Wrote {output}: model {training.model.id}, {output.stat().st_size / 1000:,.0f} kB.", "bold")
+    if labelled.held_out:
+        command = ["leafwatch", "evaluate", "--model", str(output), str(data)]
+        command += ["--label-column", label_column] * (label_column != "label")
+        say(f"To score it on the {len(labelled.held_out)} photos held out: {shlex.join(command)}")

@@ -2,24 +2,23 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from leafwatch.core.arrays import Array, Floats
-from leafwatch.core.errors import DataError
 from leafwatch.core.workers import Progress, map_in_threads
 from leafwatch.gauge.measuring import gauge_with
-from leafwatch.inference.default.framing import LeafCrop
-from leafwatch.inference.default.texture import LesionExtent
 from leafwatch.inference.extractor import Extractor
+from leafwatch.training.duplicates import join_groups
 from leafwatch.training.evaluation import Confusion, confusion_matrix
-from leafwatch.training.examples import Example, MaskedPhoto, class_key
+from leafwatch.training.examples import MaskedPhoto
 from leafwatch.training.fitting import fit_method
 from leafwatch.training.folds import grouped_folds
 from leafwatch.training.lesions import adapt_gauge
-from leafwatch.training.measuring import Measured, measure_examples, report_skipped, require_enough
+from leafwatch.training.measuring import Measured, measure_examples
 from leafwatch.training.method import Learner, Method
+from leafwatch.training.screening import Screened
 
 Predictor = Callable[[Floats], Array]
 
@@ -31,45 +30,20 @@ class Result:
 
 
 class Benchmark:
-    """With `test`, there is one split. Otherwise there are grouped folds."""
+    """With test photos, there is one split. Otherwise there are grouped folds."""
 
-    def __init__(
-        self,
-        examples: Sequence[Example],
-        test: Sequence[Example],
-        masks: Sequence[MaskedPhoto],
-        progress: Progress | None,
-    ) -> None:
-        self.classes = sorted({example.label for example in examples})
-        require_enough(examples, self.classes)
-        spellings = {class_key(name): name for name in self.classes}
-        if foreign := sorted({one.label for one in test if class_key(one.label) not in spellings}):
-            raise DataError(f"the test photos have a class that the training photos lack: {foreign[0]}")
-        if {one.path.resolve() for one in test} & {one.path.resolve() for one in examples}:
-            raise DataError("some test photos are training photos too; leave out --test to cross-validate")
-        test = [replace(one, label=spellings[class_key(one.label)]) for one in test]
-        self.progress, self.masks, self.has_test = progress, masks, bool(test)
+    def __init__(self, screened: Screened, masks: Sequence[MaskedPhoto], progress: Progress | None) -> None:
+        self.training, self.examples = screened.examples, [*screened.examples, *screened.test]
+        self.classes = sorted({example.label for example in self.training})
+        self.progress, self.masks, self.has_test = progress, masks, bool(screened.test)
         self.gauge = gauge_with(adapt_gauge(masks, progress)[0] if masks else None)
         self._measured: dict[str, Measured] = {}
-
-        # The gate and the search for duplicates are the same for every method.
-        screened = measure_examples(
-            [*examples, *test], Extractor(framing=LeafCrop(), blocks=(LesionExtent(),)), self.gauge, 0, progress
-        )
-        report_skipped(screened)
-        self.examples, tested = screened.examples, set(test)
-        self.is_test = np.array([one in tested for one in self.examples])
-        self.labels, self.groups = (
-            np.array([self.classes.index(one.label) for one in self.examples]),
-            screened.example_groups,
-        )
-        self.training = [one for one in self.examples if one not in tested]
-        require_enough(self.training, self.classes, self.groups[~self.is_test])
-        if test and not self.is_test.any():
-            raise DataError("none of the test photos can be used")
+        self.is_test = np.arange(len(self.examples)) >= len(self.training)
+        self.labels = np.array([self.classes.index(one.label) for one in self.examples])
+        self.groups = join_groups([one.group for one in self.examples])
         self.splits = (
             [(np.flatnonzero(~self.is_test), np.flatnonzero(self.is_test))]
-            if test
+            if self.has_test
             else grouped_folds(self.labels, self.groups)
         )
 

@@ -28,7 +28,7 @@ def standing_of(benchmark: Benchmark, method: Method) -> Standing:
     rows, origins = benchmark.measure(method.name, method.extractor, copies_for(method, len(benchmark.training)))
     accuracy = benchmark.score_method(method, rows, origins).confusion.accuracy
     began = time.perf_counter()
-    model = train_model(benchmark.training, method, progress=benchmark.progress).model
+    model = train_model(benchmark.training, method, masks=benchmark.masks, progress=benchmark.progress).model
     training_seconds, timings = time.perf_counter() - began, []
     for example in benchmark.training[:: 1 + len(benchmark.training) // _TIMED_PHOTOS]:
         bgr = read_photo(example.path, WORKING_SIDE)

@@ -23,6 +23,7 @@ from leafwatch.training.learners import ensembles, svms
 from leafwatch.training.learners.network import network
 from leafwatch.training.learners.tuning import unit_scaling
 from leafwatch.training.method import Learner, Method
+from leafwatch.training.paints import read_mask
 
 _MASKS_TRIED = 100
 
@@ -171,17 +172,17 @@ STUDIES: dict[str, Callable[[Benchmark], Iterator[Study]]] = {
 def _mask_scores(masked: MaskedPhoto) -> list[tuple[float, float]]:
     """For each plane: the share of pixels that Otsu's mask has right, and its overlap with the painted leaf."""
     try:
-        bgr, painted = read_photo(masked.path, WORKING_SIDE), read_photo(masked.mask, WORKING_SIDE)
+        bgr = read_photo(masked.path, WORKING_SIDE)
+        lesions, sound = read_mask(masked.mask, bgr.shape, masked.legend)
     except PhotoError:
         return []
-    if np.abs(painted[..., 1].astype(int) - painted[..., 2]).max() < 60:  # white on black marks lesions alone
+    if not sound.any():  # it marks lesions alone
         return []
-    scores = []
+    scores, leaf = [], cv2.add(lesions, sound) > 127
     for plane in methods.COTTON_PLANES:
         try:
-            found = cv2.resize(OtsuLeaf(plane=plane).threshold(bgr).mask.view(np.uint8), painted.shape[1::-1]) > 0
+            found = cv2.resize(OtsuLeaf(plane=plane).threshold(bgr).mask.view(np.uint8), leaf.shape[1::-1]) > 0
         except UnusablePhoto:
-            found = np.zeros(painted.shape[:2], bool)
-        leaf = painted.max(axis=2) > 60
+            found = np.zeros(leaf.shape[:2], bool)
         scores.append((float(np.mean(found == leaf)), float((found & leaf).sum() / max((found | leaf).sum(), 1))))
     return scores
