@@ -123,6 +123,15 @@ def test_one_hot_columns_are_classes_whichever_is_named(tmp_path, column):
     assert "d.jpg has no label" in str(*found.left_out)
 
 
+def test_a_stray_cell_does_not_cost_a_one_hot_class_and_a_total_is_no_stray(tmp_path):
+    touch(tmp_path, *(f"{number}.jpg" for number in range(5)))
+    text = "id,healthy,rust,scab\n0.0,1,0,0\n1.0,1,0,0\n2.0,0,1,0\n3.0,0,0,1\n4.0,0,0,{}\nTotal,2,1,2"
+    found = [one.label for one in read_labelled(sheet(tmp_path, text.format(1))) if one.path.exists()]
+    assert found == ["healthy", "healthy", "rust", "scab", "scab"]
+    with pytest.raises(DataError, match="line 6: maybe under scab"):
+        read_set(sheet(tmp_path, text.format("maybe")))
+
+
 def test_a_column_headed_healthy_is_never_inverted(tmp_path):
     table = sheet(touch(tmp_path, "a.jpg", "b.jpg"), "path,healthy\na.jpg,1\nb.jpg,0")
     assert [one.healthy for one in read_labelled(table, "healthy")] == [True, False]

@@ -6,7 +6,7 @@ import pytest
 
 from leafwatch.core.errors import DataError
 from leafwatch.reporting.proportions import Proportion
-from leafwatch.training.evaluation import confusion_matrix
+from leafwatch.training.evaluation import clustered, confusion_matrix
 from leafwatch.training.examples import Example
 from leafwatch.training.findings import answering_finding
 from leafwatch.training.labelled import read_labelled
@@ -81,6 +81,12 @@ def test_a_class_with_too_few_photos_is_left_out_if_a_model_can_do_without(five,
         screen([*five["healthy"][:2], *five["rust"], *five["leaf spot"]])
     with pytest.raises(DataError, match="add 3 more of rust"):
         screen([*five["healthy"], *five["rust"][:2]])
+
+
+def test_copies_do_not_narrow_a_score_s_interval():
+    tripled = clustered(Proportion(87, 96), np.arange(96) // 3)
+    assert (tripled.hits, tripled.interval) == (87, Proportion(29, 32).interval)
+    assert str(clustered(Proportion(29, 32), np.arange(40))) == str(Proportion(29, 32))
 
 
 def test_a_model_that_will_hardly_answer_names_the_classes_that_it_confuses():

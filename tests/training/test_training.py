@@ -59,7 +59,15 @@ def test_the_report_finds_what_is_wrong_with_the_photos(drawn_set, tmp_path):
     assert measured.example_groups[first] == measured.example_groups[second]
     assert len(measured.rows) > 5 * len(measured.examples)
     assert "backdrop alone" in training.findings[0]
-    write_page(tmp_path / "report.html", "training.html", training=training, prepared=prepared, findings=[], name="m")
+    write_page(
+        tmp_path / "report.html",
+        "training.html",
+        training=training,
+        prepared=prepared,
+        scores={},
+        findings=[],
+        name="m",
+    )
     page = (tmp_path / "report.html").read_text()
     assert "&lt;b&gt;叶斑 (12), healthy (13), rust (13)" in page
     assert "38 usable photos in 37 groups" in page

@@ -1,12 +1,30 @@
 """How well predictions match labels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from leafwatch.core.arrays import Array
-from leafwatch.reporting.proportions import Proportion
+from leafwatch.reporting.proportions import Proportion, wilson_interval
+
+
+@dataclass(frozen=True)
+class Clustered(Proportion):
+    """A share of photos that come in groups. Its interval counts each group once, as its photos err together."""
+
+    photos_a_group: float = 1
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        groups = math.ceil(self.total / self.photos_a_group - 1e-9)
+        return wilson_interval(round((self.value or 0) * groups), groups)
+
+
+def clustered(proportion: Proportion, groups: Array) -> Clustered:
+    """`groups` has the group of each photo that was scored."""
+    return Clustered(proportion.hits, proportion.total, len(groups) / len(np.unique(groups)))
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def _matches(name: str, files: dict[str, list[Path]]) -> dict[tuple[tuple[str, .
     """The files that end as the name does, by their anchor: the folders that only the name has, and only the file."""
     given = PurePosixPath(_folded(_UPLOAD_PREFIX.sub("", name)))
     found: dict[tuple[tuple[str, ...], ...], list[Path]] = defaultdict(list)
-    for file in files.get(given.name, ()):
+    for file in files.get(given.name) or files.get(given.name.removesuffix(".0")) or []:  # an id saved as a float
         named, real = given.parent.parts, tuple(map(_folded, file.parent.parts))
         shared = min(len(named), len(real))
         if named[len(named) - shared :] == real[len(real) - shared :]:

@@ -33,6 +33,7 @@ def train(
     from leafwatch.cli.scores import print_confusion
     from leafwatch.cli.terminal import progress_bar, say, warn
     from leafwatch.inference import save_model
+    from leafwatch.training.evaluation import clustered
     from leafwatch.training.examples import healthy_classes
     from leafwatch.training.findings import answering_finding
     from leafwatch.training.fitting import train_model
@@ -56,14 +57,27 @@ def train(
         )
     save_model(training.model, output)
     report = output.with_name(f"{output.stem}.report.html")
-    findings = [*filter(None, [answering_finding(training.answered, training.confusion)]), *training.findings]
-    write_page(report, "training.html", training=training, prepared=prepared, findings=findings, name=output.name)
-
     measured = training.measured
+    shares = {
+        "Top class right": training.confusion.accuracy,
+        "Answered": training.answered,
+        "Answers right": training.answers_right,
+    }
+    scores = {title: clustered(share, measured.example_groups) for title, share in shares.items()}
+    findings = [*filter(None, [answering_finding(training.answered, training.confusion)]), *training.findings]
+    write_page(
+        report,
+        "training.html",
+        training=training,
+        prepared=prepared,
+        scores=scores,
+        findings=findings,
+        name=output.name,
+    )
+
     say(f"Cross-validated on {len(measured.examples)} photos:", "bold")
-    say(f"  Top class right  {training.confusion.accuracy}")
-    say(f"  Answered         {training.answered}")
-    say(f"  Answers right    {training.answers_right}")
+    for title, score in scores.items():
+        say(f"  {title:17}{score}")
     if agreement := training.agreement:
         taught, built_in = agreement.concordance(agreement.taught), agreement.concordance(agreement.built_in)
         say(f"  Painted leaves   {len(agreement.painted)}")

@@ -9,6 +9,7 @@ from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.inference.container import pack
 from leafwatch.reporting.proportions import Proportion
 from leafwatch.training.comparing.benchmark import Benchmark
+from leafwatch.training.evaluation import clustered
 from leafwatch.training.fitting import copies_for, train_model
 from leafwatch.training.method import Method
 
@@ -26,7 +27,8 @@ class Standing:
 
 def standing_of(benchmark: Benchmark, method: Method) -> Standing:
     rows, origins = benchmark.measure(method.name, method.extractor, copies_for(method, len(benchmark.training)))
-    accuracy = benchmark.score_method(method, rows, origins).confusion.accuracy
+    groups = benchmark.groups[np.concatenate([held for _, held in benchmark.splits])]
+    accuracy = clustered(benchmark.score_method(method, rows, origins).confusion.accuracy, groups)
     began = time.perf_counter()
     model = train_model(benchmark.training, method, masks=benchmark.masks, progress=benchmark.progress).model
     training_seconds, timings = time.perf_counter() - began, []
