@@ -55,7 +55,9 @@ def quick_root(root):
 
 
 def environment_of(root):
-    return os.environ | {"LEAFWATCH_ROOT": str(root), "PATH": f"{root}/bin:{os.environ['PATH']}"}
+    path = f"{root}/bin:{os.environ['PATH']}"
+    # Most of pip's time would go to compiling modules that are never imported.
+    return os.environ | {"LEAFWATCH_ROOT": str(root), "PATH": path, "PIP_COMPILE": "false"}
 
 
 def install(root, *options, code=0):

@@ -1,3 +1,5 @@
+from functools import cache
+
 import cv2
 import numpy as np
 import pytest
@@ -5,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from leafwatch.core.diagnosis import Diagnosis, severity_level
+from leafwatch.gauge.measuring import Gauge, built_in_gauge
 from leafwatch.imaging.photos import decode_photo
 from leafwatch.inference import load_model
 from leafwatch.inference.guards import Predictions, Unblemished
@@ -108,10 +111,27 @@ def test_starter_models_on_real_photos(real_photos, crop):
         found = [model.diagnose((cv2.imread(str(path)) * np.array(gains)).astype(np.uint8)) for path in paths]
         assert np.mean([one.best == path.parent.name for one, path in zip(found, paths, strict=True)]) > 0.85
         assert np.mean([one.status == "ok" for one in found]) > 0.7
+
+
+@pytest.mark.one_pass
+def test_starter_models_name_no_street_or_landscape(real_photos, monkeypatch):
+    models, gauge, measure = (
+        [load_model(f"starter:{crop}") for crop in starter_names()],
+        built_in_gauge(),
+        Gauge.measure,
+    )
+    assert {model.gauge.id for model in models} == {gauge.id}
+
+    def answers(path):
+        """Whether each model names it. They share the gauge's work, which is most of a diagnosis."""
+        bgr = cv2.imread(str(path))
+        survey = cache(lambda: measure(gauge, bgr))
+        monkeypatch.setattr(Gauge, "measure", lambda *_, **__: survey())
+        return [model.diagnose(bgr).status == "ok" for model in models]
+
     unseen = sorted((real_photos / "not-leaves" / "test").rglob("*.jpg"))[::8]
-    assert sum(model.diagnose(cv2.imread(str(path))).status == "ok" for path in unseen) <= 1
-    strangers = (real_photos / "not-leaves" / "train").rglob("*.jpg")
-    assert [path for path in strangers if model.diagnose(cv2.imread(str(path))).status == "ok"] == []
+    assert np.sum([answers(path) for path in unseen], axis=0).max() <= 1
+    assert [path for path in (real_photos / "not-leaves" / "train").rglob("*.jpg") if any(answers(path))] == []
 
 
 def test_a_long_caption_is_not_cut_off():

@@ -8,6 +8,8 @@ from leafwatch.gauge.lesions import LesionTrees
 from leafwatch.inference import load_model
 from leafwatch.training.methods import METHODS
 
+pytestmark = pytest.mark.one_pass  # that sound models pass is proved by the starters and the frozen ones
+
 BLOCKS = {(name, type(block)) for name, method in METHODS.items() for block in method.extractor.blocks}
 
 

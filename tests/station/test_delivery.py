@@ -53,6 +53,7 @@ def test_tls_a_password_the_status_and_the_will(make_broker, make_station, drawn
     assert "s3cret" not in station.log
 
 
+@pytest.mark.one_pass
 def test_capture_goes_on_without_a_broker_and_the_backlog_follows_in_order(make_broker, make_station):
     broker = make_broker(start=False)
     station = make_station(broker)
@@ -69,6 +70,7 @@ def test_capture_goes_on_without_a_broker_and_the_backlog_follows_in_order(make_
         broker.kill()
 
 
+@pytest.mark.one_pass
 def test_kill_9_at_random_moments_loses_nothing_and_repeats_nothing(broker, make_station, soak):
     subscriber, station = broker.subscribe("+/+/observation"), make_station(broker, start=False)
     moments, names, committed = random.Random(0), [], []
@@ -89,6 +91,7 @@ def test_kill_9_at_random_moments_loses_nothing_and_repeats_nothing(broker, make
     assert set(subscriber.payloads(station.topic("observation"))) == {one.encode() for one in journal}
 
 
+@pytest.mark.one_pass
 def test_a_refused_publish_is_not_counted_as_delivered(make_broker, make_station):
     rules = "user north-1\ntopic readwrite leafwatch/north-1/status\nuser viewer\ntopic read #\n"
     broker = make_broker(users={"north-1": "n", "viewer": "v"}, acl=rules)
@@ -104,6 +107,7 @@ def test_a_refused_publish_is_not_counted_as_delivered(make_broker, make_station
     assert [one["seq"] for one in subscriber.wait_for(station.topic("observation"), 3)] == [1, 2, 3]
 
 
+@pytest.mark.one_pass
 def test_with_no_hub_each_is_sent_once_across_a_clean_restart(broker, make_station):
     subscriber, station = broker.subscribe(), make_station(broker)
     station.show(3)
@@ -141,6 +145,7 @@ def test_pictures_fit_the_broker_s_limit_and_carry_no_gps(make_broker, make_stat
     subscriber.wait_for(station.topic("observation"), where=lambda one: one["seq"] == 2)
 
 
+@pytest.mark.one_pass
 def test_home_assistant_gets_a_device_and_only_the_latest_state(broker, make_station):
     import jinja2
 

@@ -8,6 +8,7 @@ import socket
 import time
 
 import psutil
+import pytest
 
 from leafwatch.kernels.jit import cache_folder
 from tests.support.broker import wait_until
@@ -43,6 +44,7 @@ def test_a_full_disk_is_reported_and_nothing_is_lost(broker, make_station):
     assert [(one["seq"], one["stream"]) for one in received] == [(seq, status["stream"]) for seq in range(1, 6)]
 
 
+@pytest.mark.one_pass
 def test_a_corrupt_journal_is_set_aside_and_what_can_be_read_is_still_sent(broker, make_station):
     subscriber, station = broker.subscribe(), make_station(broker, start=False)
     station.fill_journal(200)
@@ -60,6 +62,7 @@ def test_a_corrupt_journal_is_set_aside_and_what_can_be_read_is_still_sent(broke
     assert len(list(station.state.glob("journal-damaged-*.sqlite"))) == 1
 
 
+@pytest.mark.one_pass
 def test_a_journal_that_is_no_database_at_all(broker, make_station):
     station = make_station(broker, start=False)
     station.state.mkdir()
@@ -84,6 +87,7 @@ def test_empty_and_zeroed_kernel_cache_files_heal(broker, make_station, tmp_path
     assert any(path.stat().st_size for path in cache.glob("*._ridges-*"))
 
 
+@pytest.mark.one_pass
 def test_a_jumping_clock_keeps_the_order_and_is_flagged(broker, make_station):
     tables = {"station": {"trust_clock": True}, "camera": SIMULATED, "trigger": ONLY_ON_COMMAND}
     subscriber, station = broker.subscribe(), make_station(broker, start=False, **tables)
@@ -103,6 +107,7 @@ def test_a_jumping_clock_keeps_the_order_and_is_flagged(broker, make_station):
     assert after["uptime"] > before["uptime"]
 
 
+@pytest.mark.one_pass
 def test_commands_arrive_after_a_broker_restart_and_bad_ones_are_ignored(broker, make_station):
     broker.publish("leafwatch/north-1/command", CAPTURE, retain=True)
     subscriber, station = broker.subscribe(), make_station(broker, camera=SIMULATED, trigger=ONLY_ON_COMMAND)
@@ -126,6 +131,7 @@ def test_commands_arrive_after_a_broker_restart_and_bad_ones_are_ignored(broker,
     assert [one["trigger"] for one in subscriber.wait_for(station.topic("observation"))] == ["command"]
 
 
+@pytest.mark.one_pass
 def test_a_photo_that_kills_the_process_is_recorded_as_an_error_and_passed_over(broker, make_station):
     station = make_station(broker, start=False)
     station.show(2)
@@ -140,6 +146,7 @@ def test_a_photo_that_kills_the_process_is_recorded_as_an_error_and_passed_over(
     assert "passed over" in found["00000.jpg"].reason
 
 
+@pytest.mark.one_pass
 def test_a_month_s_backlog_drains_in_bounded_memory_while_capture_goes_on(broker, make_station, soak):
     count = 30 * 24 * 60 if soak else 3000
     station = make_station(broker, start=False)

@@ -3,6 +3,7 @@
 import cv2
 import jsonschema
 import numpy as np
+import pytest
 
 from leafwatch.core.limits import MAX_LEAVES
 from leafwatch.simulation.leaves import draw_leaf
@@ -32,6 +33,7 @@ def test_each_leaf_of_a_tray_gets_its_curve_across_a_power_cut(broker, make_stat
     np.testing.assert_allclose(sorted(curves.values()), [[0] * 4, [6, 10, 14, 18], [10, 18, 26, 34]], atol=4)
 
 
+@pytest.mark.one_pass
 def test_a_full_tray_arrives_whole(broker, make_station):
     subscriber, station = broker.subscribe(), make_station(broker)
     show(station, "full", tray(*[(seed % 5, "rust", 10) for seed in range(225)], cell=(128, 96)))

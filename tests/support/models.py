@@ -4,7 +4,7 @@ import fcntl
 import os
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 
 import pytest
 
@@ -65,7 +65,14 @@ def drawn_model(made_once, drawn_set):
 
 @pytest.fixture(scope="session")
 def published_model(made_once, drawn_set):
-    """`published_model(method)` is the file of a model of that method."""
-    return lambda method: made_once(
-        f"{method}.lwm", lambda path: leafwatch("train", drawn_set, "-o", path, "--method", method)
-    )
+    """`published_model(method)` is the file of a model of that method. Its accuracy lies beside it, in `.accuracy`."""
+    from leafwatch.training.fitting import train_model
+    from leafwatch.training.labelled import read_labelled
+    from leafwatch.training.methods import METHODS
+
+    def train(method, path):
+        training = train_model(read_labelled(drawn_set), METHODS[method])
+        path.with_suffix(".accuracy").write_text(str(training.confusion.accuracy.value))
+        save_model(training.model, path)
+
+    return lambda method: made_once(f"{method}.lwm", partial(train, method))

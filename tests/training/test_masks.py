@@ -107,6 +107,7 @@ def test_a_mask_of_the_whole_leaf_among_others_is_left_out(tmp_path):
 
 def test_every_leaf_of_a_saved_mask_is_learnt_from_unless_it_was_blacked_out(tmp_path, monkeypatch):
     monkeypatch.setattr("leafwatch.training.lesions._TREES", 2)
+    monkeypatch.setattr("leafwatch.training.lesions._PIXELS", 30_000)
     bgr = tray(*[(seed, "blight" if seed % 2 else "healthy", 10 * (seed % 2)) for seed in range(16)], cell=(320, 240))
     examination = examine(bgr, None)
     mask, (left, top, right, bottom) = draw_mask(bgr, examination), examination.diagnosis.leaves[0].box

@@ -10,6 +10,7 @@ from leafwatch.cli.preparing import prepare
 from leafwatch.core.errors import DataError
 from leafwatch.gauge.measuring import gauge_with, measure_severity
 from leafwatch.imaging.photos import decode_photo, read_photo
+from leafwatch.inference import load_model
 from leafwatch.simulation.leaves import draw_leaf
 from leafwatch.training.examples import Example, MaskedPhoto
 from leafwatch.training.fitting import train_model
@@ -24,12 +25,11 @@ PUBLISHED = {"pomelo-gabor": 10, "apple-wavelet": 684, "cotton-mite": 14, "tea-g
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
-def test_each_published_method_makes_a_model_that_a_station_can_run(drawn_set, name):
-    training = train_model(read_labelled(drawn_set), METHODS[name])
-    model = training.model
+def test_each_published_method_makes_a_model_that_a_station_can_run(published_model, name):
+    model = load_model(published_model(name))
     model.self_test()
     assert (model.method, model.extractor.size) == (name, PUBLISHED[name])
-    assert training.confusion.accuracy.value > 0.6
+    assert float(published_model(name).with_suffix(".accuracy").read_text()) > 0.6
     found = model.diagnose(decode_photo(leaf_jpeg(0, "rust")))
     assert found.best != "healthy"
     assert found.severity_percent == pytest.approx(14, abs=4)
@@ -74,7 +74,9 @@ def test_the_report_finds_what_is_wrong_with_the_photos(drawn_set, tmp_path):
     assert page.count("data:image/jpeg") == 3
 
 
-def test_masks_teach_where_lesions_are(tmp_path):
+def test_masks_teach_where_lesions_are(tmp_path, monkeypatch):
+    monkeypatch.setattr("leafwatch.training.lesions._PIXELS", 30_000)
+    monkeypatch.setattr("leafwatch.training.lesions._TREES", 40)
     masked = []
     for seed in range(6):
         drawn = draw_leaf(seed, "leaf spot")

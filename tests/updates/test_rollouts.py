@@ -81,6 +81,7 @@ def test_a_download_resumes_after_a_dropped_link_and_a_restart(farm):
     assert farm.model_in_use() == farm.new
 
 
+@pytest.mark.long
 def test_kill_9_at_every_step_of_download_and_switch(farm, soak):
     farm.send(farm.manifest().sign(farm.key))
     deaths = 0

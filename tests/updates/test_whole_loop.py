@@ -1,9 +1,12 @@
 import re
 
+import pytest
+
 from tests.support.broker import wait_until
 from tests.support.models import leafwatch
 
 
+@pytest.mark.long
 def test_an_untaught_disease_is_relabelled_trained_on_released_and_then_named(farm, make_hub, tmp_path):
     user, station = make_hub(farm.broker).user(), farm.start().station
     for count, condition in enumerate(["blight", "healthy", "rust"], 1):
