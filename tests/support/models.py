@@ -31,9 +31,18 @@ def leaf_jpeg(seed, condition="rust"):
 
 def variant(model_file, target, **changes):
     """The same model with some fields changed, and so with another id."""
-    model = parse_model(pack(load_model(model_file).model_copy(update={"credit": target.name, **changes})))
-    save_model(model, target)
-    return model
+    if changes:
+        packed = pack(load_model(model_file).model_copy(update={"credit": target.name, **changes}))
+    else:
+        packed = _credited(model_file.read_bytes(), target.name)
+    target.write_bytes(packed)
+    return parse_model(packed)
+
+
+@cache
+def _credited(packed, credit):
+    """Packing takes longer than many a test that needs it."""
+    return pack(parse_model(packed).model_copy(update={"credit": credit}))
 
 
 @pytest.fixture(scope="session")
