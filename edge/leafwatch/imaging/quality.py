@@ -9,9 +9,11 @@ from leafwatch.core.arrays import Array, Image
 from leafwatch.core.errors import UnusablePhoto
 from leafwatch.imaging.scaling import fit_side
 
-MIN_SIDE = 48
+MIN_SIDE, _MIN_BREADTH = 48, 24
 MAX_ASPECT = 20  # cereal leaves are cropped to long strips
 MIN_SHARPNESS = 0.39
+# A small crop is enlarged to be judged, so it is soft however good the focus. Under 0.27, nothing is left to see.
+_SIDES, _SHARPNESSES = (128, 512), (0.28, MIN_SHARPNESS)
 
 _VIEW_SIDE = 256
 _COARSE_STEP = 10
@@ -20,7 +22,7 @@ _COARSE_STEP = 10
 def find_fault(bgr: Image) -> str | None:
     """Why the frame cannot be judged, or None if it can."""
     shorter, longer = sorted(bgr.shape[:2])
-    if shorter < MIN_SIDE or longer > MAX_ASPECT * shorter:
+    if shorter < _MIN_BREADTH or longer < MIN_SIDE or longer > MAX_ASPECT * shorter:
         return f"too small or narrow: {bgr.shape[1]}×{bgr.shape[0]} pixels"
     channels = cv2.split(fit_side(bgr, _VIEW_SIDE))
     lows, middles, highs = np.array([_quantiles(channel, 0.003, 0.5, 0.997) for channel in channels]).T
@@ -30,7 +32,7 @@ def find_fault(bgr: Image) -> str | None:
         return "overexposed"
     if (highs - lows).max() < 26:
         return "no contrast: a fogged or covered lens, or nothing in view"
-    if _edge_steepness(channels) < MIN_SHARPNESS:
+    if _edge_steepness(channels) < np.interp(longer, _SIDES, _SHARPNESSES):
         return "out of focus"
     return None
 
