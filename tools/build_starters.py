@@ -7,13 +7,14 @@ import json
 import os
 from pathlib import Path
 
+from leafwatch.cli.preparing import prepare
 from leafwatch.core.workers import map_in_threads
 from leafwatch.inference import save_model
 from leafwatch.inference.model_file import STARTER_FOLDER
 from leafwatch.inference.pipeline import examine_file
 from leafwatch.reporting.proportions import Proportion
 from leafwatch.training.fitting import train_model
-from leafwatch.training.labelled import read_labelled
+from leafwatch.training.labelled import read_labelled, read_set
 
 DATA = Path(os.environ.get("LEAFWATCH_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 STARTERS = {  # the scenes that each suits, and the credit for its photos
@@ -25,11 +26,8 @@ STARTERS = {  # the scenes that each suits, and the credit for its photos
 
 
 def build(crop: str, scenes: str, credit: str) -> tuple[str, dict[str, str]]:
-    model = train_model(
-        read_labelled(DATA / crop / "train.csv"),
-        crop=crop,
-        credit=credit,
-    ).model
+    examples = prepare(read_set(DATA / crop / "train.csv"), (), None, ()).screened.examples
+    model = train_model(examples, crop=crop, credit=credit).model
     save_model(model, STARTER_FOLDER / f"{crop}.lwm")
     test = read_labelled(DATA / crop / "test.csv")
     found = list(map_in_threads(lambda one: (one.label, examine_file(model, one.path)[1].diagnosis), test))

@@ -125,7 +125,8 @@ def test_each_leaf_of_a_tray_is_measured_as_it_is_alone():
     assert sorted(found) == list(range(9))
     for place, leaf in enumerate(leaves):
         assert found[place].severity_percent == pytest.approx(severity(tray(leaf)), abs=1.5, rel=0.1)
-        assert found[place].symptomatic == (leaf[1] != "healthy")
+        assert bool(found[place].symptomatic) == (leaf[1] != "healthy")
+    assert any(leaf.symptomatic is False for leaf in found.values())
 
 
 def test_leaves_past_the_limit_are_counted_and_the_overlay_says_so():

@@ -65,11 +65,12 @@ def test_an_untaught_disease_is_unknown(model):
         found = model.diagnose(photo("blight", seed))
         assert (found.status, found.label, found.diseased) == ("unknown", None, None)
         assert found.reason
+        assert (found.symptomatic, found.present) == (True, ())
 
 
 def test_a_leaf_with_lesions_is_not_healthy_however_it_scores():
     scores = np.array([[1.0, 0.0]] * 3 + [[0.0, 1.0]])
-    predictions = Predictions(scores, scores, np.array([np.nan, 1, 6, 6]), None)
+    predictions = Predictions(scores, scores, np.array([np.nan, 1, 6, 6]), None, None)
     assert Unblemished(healthy=0, limit_percent=2).doubts(predictions).tolist() == [False, False, True, False]
 
 

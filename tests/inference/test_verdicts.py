@@ -1,27 +1,46 @@
+import numpy as np
 import pytest
 
 from leafwatch.inference.overlay import leaves_summary
-from leafwatch.inference.verdicts import Naming, judge_leaf, judge_photo
+from leafwatch.inference.symptoms import Familiarity, Symptoms
+from leafwatch.inference.verdicts import NEW_SPOTS, Naming, judge_leaf, judge_photo, with_new_spots
 
-HEALTHY = Naming({"healthy": 0.9, "rust": 0.1}, "healthy", False, None)
-RUST = Naming({"healthy": 0.1, "rust": 0.9}, "rust", True, None)
-MINER = Naming({"miner": 0.9, "rust": 0.1}, "miner", True, None)
+HEALTHY = Naming({"healthy": 0.9, "rust": 0.1}, "healthy", False, None, False)
+RUST = Naming({"healthy": 0.1, "rust": 0.9}, "rust", True, None, True, ("rust",))
+MINER = Naming({"miner": 0.9, "rust": 0.1}, "miner", True, None, True, ("miner",))
 
 
 def leaf(naming, percent):
     return judge_leaf(naming, percent, 1, None)
 
 
-@pytest.mark.parametrize(("percent", "symptomatic"), [(0.0, False), (1.0, None), (30.0, True), (None, None)])
-def test_with_no_model_the_lesions_decide(percent, symptomatic):
-    found = leaf(Naming(), percent)
-    assert (found.status, found.label, found.diseased, found.symptomatic) == ("unknown", None, None, symptomatic)
+@pytest.mark.parametrize(
+    ("odds", "gauge_odds", "percent", "familiarity", "symptomatic"),
+    [
+        pytest.param(5, -1, 0.3, Familiarity.USUAL, True, id="marks too faint for the gauge"),
+        pytest.param(-5, 2, 4, Familiarity.USUAL, False, id="glare on a leaf that is plainly healthy"),
+        pytest.param(0, 0, 0.5, Familiarity.USUAL, None, id="neither knows"),
+        pytest.param(-8, 5, 90, Familiarity.ODD, True, id="a dead leaf that scores as healthy"),
+        pytest.param(-2, 0, 0.1, Familiarity.ODD, None, id="an odd leaf that is barely healthy"),
+        pytest.param(8, -4, 0, Familiarity.FOREIGN, None, id="a clean leaf of another crop"),
+        pytest.param(-8, 4, 9, Familiarity.FOREIGN, True, id="a sick leaf of another crop"),
+        pytest.param(-8, 4, None, Familiarity.FOREIGN, None, id="an unclear thing"),
+    ],
+)
+def test_symptoms_are_judged_by_the_classifier_and_the_gauge(odds, gauge_odds, percent, familiarity, symptomatic):
+    assert Symptoms(gauge_weight=0.3).decide(odds, gauge_odds, percent, familiarity) is symptomatic
 
 
-def test_a_speck_on_a_leaf_that_the_model_doubts_is_no_all_clear():
-    doubted = HEALTHY._replace(doubt="unlike the training photos")
-    assert judge_leaf(doubted, 0.03, 1, None).symptomatic is None
-    assert judge_leaf(doubted, 0.0, 0, None).symptomatic is False
+def test_new_spots_overrule_healthy_and_leave_a_named_disease_alone():
+    found = leaf(with_new_spots(HEALTHY), 0.05)
+    assert (found.status, found.symptomatic, found.severity_percent, found.reason) == ("unknown", True, 0.05, NEW_SPOTS)
+    assert with_new_spots(RUST) == RUST
+
+
+def test_the_diseases_of_a_leaf_share_its_severity():
+    both = RUST._replace(present=("rust", "miner"), proportions=np.array([0.75, 0.25]))
+    assert leaf(both, 8.0).severity_by_disease == {"rust": 6.0, "miner": 2.0}
+    assert leaf(both, None).severity_by_disease is None
 
 
 def test_a_diseased_leaf_with_no_lesion_found_gets_no_small_number():
@@ -35,7 +54,7 @@ def test_a_photo_has_the_verdict_of_its_first_sick_leaf_and_every_disease():
     assert (found.label, found.severity_percent, found.present) == ("rust", 7.0, ("rust", "miner"))
 
 
-@pytest.mark.parametrize("other", [leaf(RUST, 7.0), leaf(Naming(), 100.0)], ids=["named", "dead"])
+@pytest.mark.parametrize("other", [leaf(RUST, 7.0), leaf(Naming(symptomatic=True), 100.0)], ids=["named", "dead"])
 @pytest.mark.parametrize("area", [1, 10])
 def test_a_photo_is_never_healthy_while_a_leaf_has_symptoms(other, area):
     found = judge_photo([leaf(HEALTHY, 0.0), other], [10, area])
@@ -45,5 +64,8 @@ def test_a_photo_is_never_healthy_while_a_leaf_has_symptoms(other, area):
 
 
 def test_unsure_leaves_do_not_pass_for_healthy_in_a_summary():
-    leaves = [leaf(Naming(), percent) for percent in (0.0, 1.0, None, 29.0)]
+    leaves = [
+        leaf(Naming(symptomatic=sick), percent)
+        for sick, percent in ((False, 0.0), (None, 1.0), (None, None), (True, 29.0))
+    ]
     assert leaves_summary(leaves) == "4 leaves, 1 with symptoms, 2 unsure; mean severity 10.0%"

@@ -6,6 +6,7 @@ from typing import Any
 from leafwatch.cli.terminal import plain, print_table
 from leafwatch.core.diagnosis import LEVEL_NAMES, Diagnosis, Verdict
 from leafwatch.inference.overlay import leaf_number, leaves_summary, photo_reason, severity_text, verdict_word
+from leafwatch.inference.verdicts import NO_MODEL
 
 COLUMNS = ("path", "leaf", "track", *Verdict.model_fields, "reason", "left", "top", "right", "bottom", "model", "gauge")
 
@@ -21,7 +22,7 @@ def print_diagnoses(diagnoses: Sequence[tuple[str, Diagnosis]]) -> None:
             continue
         rows.append((path, "", *_cells(diagnosis)[:2], "", "", "", leaves_summary(leaves)))
         for place, leaf in enumerate(leaves):
-            why = leaf.reason if diagnosis.model else (leaf.reason or "").partition("; ")[2]
+            why = (leaf.reason or "").removeprefix(NO_MODEL).removeprefix("; ")
             rows.append(("", leaf_number(place, leaf), *_cells(leaf), why))
     print_table(("Photo", "Leaf", "Result", "Sure", "Severity", "Level", "Lesions", "Why"), rows, right=(1, 3, 4, 6))
 
@@ -32,9 +33,14 @@ def leaf_rows(path: str, diagnosis: Diagnosis) -> Iterator[dict[str, Any]]:
     photo = dict.fromkeys(COLUMNS) | {"path": readable, "model": diagnosis.model, "gauge": diagnosis.gauge}
     for place, leaf in enumerate(diagnosis.leaves):
         box = dict(zip(("left", "top", "right", "bottom"), leaf.box, strict=True))
-        yield photo | dict(leaf) | box | {"leaf": int(leaf_number(place, leaf)), "present": "+".join(leaf.present)}
+        yield photo | _flat(leaf) | box | {"leaf": int(leaf_number(place, leaf))}
     if not diagnosis.leaves:
-        yield photo | dict(diagnosis) | {"present": "+".join(diagnosis.present)}
+        yield photo | _flat(diagnosis)
+
+
+def _flat(verdict: Verdict) -> dict[str, Any]:
+    parts = "; ".join(f"{name} {percent}" for name, percent in (verdict.severity_by_disease or {}).items())
+    return dict(verdict) | {"present": "+".join(verdict.present), "severity_by_disease": parts}
 
 
 def _cells(verdict: Verdict) -> tuple[object, ...]:

@@ -34,6 +34,9 @@ class Verdict(BaseModel):
     severity_percent: float | None = Field(
         default=None, ge=0, le=100, description="Lesion share of the leaf; null where not measured"
     )
+    severity_by_disease: dict[str, float] | None = Field(
+        default=None, max_length=MAX_CLASSES, description="Its parts, where several diseases' lesions can be told apart"
+    )
     severity_level: int | None = Field(default=None, ge=0, le=6, description="0 for no lesion, otherwise 1 to 6")
     lesion_count: int | None = Field(default=None, ge=0, description="Separate lesions; null where not measured")
 

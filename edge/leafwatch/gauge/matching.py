@@ -27,21 +27,25 @@ class LeafPrint:
 
     def similarity(self, other: "LeafPrint") -> float:
         """Near 1 for the same leaf, near 0 for another."""
-        if self.marks.shape != other.marks.shape:
-            return 0.0
-        ours, theirs = _Layers(self), _Layers(other)
+        return self.register(other)[0]
+
+    def register(self, other: "LeafPrint") -> tuple[float, Floats]:
+        """Their similarity, and the affine map from this print's pixels to the other's."""
         still = np.eye(2, 3, dtype=np.float32)
-        if (score := ours.agreement(theirs, still)) > _PLENTY:
-            return score
+        if self.marks.shape != other.marks.shape:
+            return 0.0, still
+        ours, theirs = _Layers(self), _Layers(other)
+        if (best := (ours.agreement(theirs, still), still))[0] > _PLENTY:
+            return best
         shifted = still.copy()
         shifted[:, 2] = cv2.phaseCorrelate(ours.shape, theirs.shape)[0]
         for start in (still, shifted):
             moved = _align(ours.shape, theirs.shape, start, cv2.MOTION_EUCLIDEAN)
             moved[:, 2] *= 2
             moved = _align(ours.marks, theirs.marks, moved, cv2.MOTION_AFFINE, theirs.inside)
-            if (score := max(score, ours.agreement(theirs, moved))) > _ENOUGH:
+            if (best := max(best, (ours.agreement(theirs, moved), moved), key=lambda pair: pair[0]))[0] > _ENOUGH:
                 break
-        return score
+        return best
 
 
 def fine_detail(view: Image) -> Array:

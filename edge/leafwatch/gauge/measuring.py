@@ -19,6 +19,7 @@ from leafwatch.core.stopwatch import stage
 from leafwatch.gauge.cropping import Crop, crop_region
 from leafwatch.gauge.finding import LeafFinder, Region, find_foliage
 from leafwatch.gauge.lesions import LesionTrees, Marking
+from leafwatch.gauge.symptoms import symptom_odds
 from leafwatch.gauge.taught import TaughtLesions
 from leafwatch.gauge.vetting import evidence
 from leafwatch.imaging.leaf import Leaf
@@ -96,6 +97,7 @@ class Gauge:
         if (chance := max(chance, region.known)) < _LISTED:
             return None
         leaf = Leaf(crop.bgr, marking.mask, crop.to_photo, marking.lesions, apart=region.apart)
+        leaf.symptom_odds = symptom_odds(marking)
         if self.taught:
             leaf.lesions = self.taught.find(leaf)
         leaf.doubt = _doubt(leaf, marking, chance >= _CLEAR, trust >= _TRUSTED)
@@ -105,9 +107,10 @@ class Gauge:
         if not (region := find_foliage(bgr, foliage)):
             return None
         crop = crop_region(bgr, region)
-        mask, lesions = cv2.resize(crop.cover, crop.bgr.shape[1::-1]) > 127, self.lesions.segment(crop).lesions
-        doubt, leaflike = "no single leaf can be outlined", region.score > _SURE_FOLIAGE
-        return Leaf(crop.bgr, mask, crop.to_photo, lesions & mask, photo=bgr, leaflike=leaflike, doubt=doubt)
+        mask, marking = cv2.resize(crop.cover, crop.bgr.shape[1::-1]) > 127, self.lesions.segment(crop)
+        leaf = Leaf(crop.bgr, mask, crop.to_photo, marking.lesions & mask, bgr, leaflike=region.score > _SURE_FOLIAGE)
+        leaf.doubt, leaf.symptom_odds = "no single leaf can be outlined", symptom_odds(marking._replace(mask=mask))
+        return leaf
 
 
 def keeps_outline(crop: Crop, marking: Marking) -> bool:

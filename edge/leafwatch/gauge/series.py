@@ -18,9 +18,11 @@ from leafwatch.gauge.lens import Lens, Mark
 from leafwatch.gauge.matching import LeafPrint
 from leafwatch.gauge.measuring import Gauge, NoLeaf, Survey
 from leafwatch.gauge.recall import recall
+from leafwatch.gauge.spots import Spots
 from leafwatch.gauge.tracking import Sighting, Track, Tracks
 
 _FORMAT = 1
+_SPOT_PLANES = ("before", "age", "young", "recent")
 _NO_FOLIAGE = np.zeros((1, 1), np.uint8)
 
 
@@ -32,7 +34,7 @@ class Series:
     def __init__(self, tracks: Tracks | None = None, lens: Lens | None = None) -> None:
         self.tracks, self.lens = tracks or Tracks(), lens or Lens()
 
-    def measure(self, bgr: Image, gauge: Gauge) -> tuple[Survey, list[str]]:
+    def measure(self, bgr: Image, gauge: Gauge) -> tuple[Survey, tuple[Track, ...]]:
         """The leaves, and each one's track. Raises `UnusablePhoto`; night and fog change nothing that is remembered."""
         dirt = len(self.lens.dirt)
         survey, tracks = self._follow(bgr, gauge)
@@ -44,7 +46,7 @@ class Series:
         self.tracks = tracks
         if isinstance(survey, NoLeaf):
             raise survey
-        return survey, [track.id for track in tracks.tracks[: len(survey.leaves)]]
+        return survey, tracks.tracks[: len(survey.leaves)]
 
     def _follow(self, bgr: Image, gauge: Gauge) -> tuple[Survey | NoLeaf, Tracks]:
         try:
@@ -56,12 +58,17 @@ class Series:
 
     def save(self, path: Path) -> None:
         tracks, arrays = self.tracks.tracks, {"backdrop": self.tracks.backdrop, "detail": self.lens.detail}
+        spots = {track.id: track.spots for track in tracks if track.spots}
+        prints = [*(track.last.print for track in tracks), *(one.first for one in spots.values())]
         for field in fields(LeafPrint):
-            arrays[field.name] = np.array([getattr(track.last.print, field.name) for track in tracks])
+            arrays[field.name] = np.array([getattr(one, field.name) for one in prints])
+        for name in _SPOT_PLANES:
+            arrays[name] = np.array([getattr(one, name) for one in spots.values()])
         facts = {
             "format": _FORMAT,
             "begun": self.tracks.begun,
             "tracks": [(one.id, vars(one.last) | {"print": None}, one.missed) for one in tracks],
+            "spots": [(id_, one.photos, one.failures) for id_, one in spots.items()],
             "marks": [(mark.places, sorted(mark.beneath), mark.missed) for mark in self.lens.marks],
         }
         content = io.BytesIO()
@@ -74,9 +81,17 @@ class Series:
         try:
             with np.load(path) as arrays:
                 facts, backdrop, detail = json.loads(arrays["facts"].item()), arrays["backdrop"], arrays["detail"]
-                prints = map(LeafPrint, *(arrays[field.name] for field in fields(LeafPrint)))
+                prints = list(map(LeafPrint, *(arrays[field.name] for field in fields(LeafPrint))))
+                planes = list(zip(*(arrays[name] for name in _SPOT_PLANES), strict=True))
             if facts["format"] != _FORMAT:
                 raise ValueError("it is from a later Leafwatch")
+            count = len(facts["tracks"])
+            spots = {
+                id_: Spots(first, before, age, young, recent, photos, failures)
+                for (id_, photos, failures), first, (before, age, young, recent) in zip(
+                    facts["spots"], prints[count:], planes, strict=True
+                )
+            }
             tracks = [
                 Track(
                     id_,
@@ -84,8 +99,9 @@ class Series:
                         **last | {"box": np.array(last["box"]), "centre": np.array(last["centre"]), "print": print_}
                     ),
                     missed,
+                    spots.get(id_),
                 )
-                for (id_, last, missed), print_ in zip(facts["tracks"], prints, strict=True)
+                for (id_, last, missed), print_ in zip(facts["tracks"], prints[:count], strict=True)
             ]
             marks = [Mark(np.array(places), frozenset(beneath), missed) for places, beneath, missed in facts["marks"]]
         except (OSError, EOFError, BadZipFile, ValueError, LookupError, zlib.error) as error:

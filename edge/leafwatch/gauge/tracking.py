@@ -9,6 +9,7 @@ import numpy as np
 
 from leafwatch.core.arrays import Array, Floats, Image, Mask
 from leafwatch.gauge.matching import LeafPrint
+from leafwatch.gauge.spots import Spots
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.logcolour import log_colour
 from leafwatch.imaging.scaling import rescale
@@ -20,6 +21,7 @@ _SAME_MARKS, _OTHER_MARKS = 0.45, 0.25  # similarity of two prints
 _DETAILED = 12_000  # pixels of the photo, from which a leaf's veins can be recognised
 _SAME_SHAPE = 0.88  # overlap of two outlines with one centre
 _LEAST_AFFINITY = 0.2
+_EARLY_PERCENT = 15  # a leaf with more lesions needs no past to show them
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,13 @@ class Track:
     id: str
     last: Sighting
     missed: int = 0  # photos since
+    spots: Spots | None = None  # only of a leaf that is seen in detail
+
+    def seen(self, sighting: Sighting, leaf: Leaf) -> "Track":
+        spots = self.spots
+        if sighting.detailed and (leaf.doubt or sighting.severity < _EARLY_PERCENT):
+            spots = spots.after(leaf, sighting.print) if spots else Spots.of(leaf, sighting.print)
+        return Track(self.id, sighting, 0, spots)
 
 
 @dataclass(frozen=True)
@@ -92,7 +101,8 @@ class Tracks:
                 begun += 1
                 # The number is for people. The rest keeps it from being used twice, as after a card is restored.
                 ids[number] = f"{begun}-{hashlib.sha256(leaves[number].bgr.tobytes()).hexdigest()[:6]}"
-        present = tuple(Track(ids[number], sighting) for number, sighting in enumerate(seen))
+        known = {track.id: track for track in self.tracks}
+        present = [known.get(ids[at], Track(ids[at], one)).seen(one, leaves[at]) for at, one in enumerate(seen)]
         gone = ended.union(ids.values())
         hidden = [
             replace(one, missed=one.missed + 1) for one in self.tracks if one.id not in gone and one.missed < _PATIENCE

@@ -29,6 +29,7 @@ class Leaf:
     apart: bool = False  # no other foliage touches it, as on a card or a tray
     leaflike: bool = True  # false for a stretch of green that may as well be a lawn or a wood
     doubt: str | None = None  # why the lesions' share of the mask would mislead
+    symptom_odds: float = 0  # log odds, from the lesions alone
     _derived: dict[Callable[..., Any], Any] = field(default_factory=dict, repr=False)
 
     @property

@@ -12,6 +12,8 @@ from leafwatch.kernels.jit import REORDER, kernel
 COLOUR, BANDS, GRAIN, BROAD_GRAIN, MOTTLE, BLOTCHES, SLOPE, RIDGES, DEPTH = 0, 3, 12, 15, 18, 21, 24, 27, 31
 PLANES = 32
 MAX_DEPTH = 8  # pixels from the leaf's edge
+# Features take a value under its plane's knee as it is, and compress one above it.
+KNEES = np.repeat(np.array([0.15, 0.04, 0.01, 0.03, 0.02], np.float32), [BANDS, GRAIN - BANDS, SLOPE - GRAIN, 3, 5])
 
 
 def surroundings_of(leaf: Leaf) -> Floats:

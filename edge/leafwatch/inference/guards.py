@@ -1,7 +1,7 @@
 """Guards: reasons not to answer, however sure the classifier is."""
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, ClassVar, Self
@@ -11,6 +11,8 @@ from pydantic import model_validator
 
 from leafwatch.core.arrays import Array, Floats, Mask
 from leafwatch.core.parts import Part, Vector, array_of, require
+from leafwatch.inference.reading import Reading
+from leafwatch.inference.symptoms import Familiarity
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,14 @@ class Predictions:
     rows: Floats
     scores: Array
     severities: Array  # in percent; NaN where not measured
-    sceneries: Callable[[], Array]  # see `scenery_of`; it costs time, so it is measured only if a guard asks
+    sceneries: Array  # see `scenery_of`
+    leaflike: Mask  # see `Leaf`
+
+    @classmethod
+    def of(cls, readings: Sequence[Reading], rows: Floats, scores: Array) -> Self:
+        severities = np.array([one.severity for one in readings], float)
+        sceneries, leaflike = np.array([one.scenery for one in readings]), np.array([one.leaflike for one in readings])
+        return cls(rows, scores, severities, sceneries, leaflike)
 
     @cached_property
     def best(self) -> Array:
@@ -29,6 +38,7 @@ class Predictions:
 
 class Guard(Part):
     reason: ClassVar[str]
+    familiarity: ClassVar[Familiarity] = Familiarity.ODD  # of a leaf that it doubts
 
     @abstractmethod
     def fits(self, feature_count: int, class_count: int) -> bool: ...
@@ -67,6 +77,7 @@ class Unfamiliar(Guard):
 
     kind: ClassVar[str] = "unfamiliar"
     reason: ClassVar[str] = "unlike the training photos: another crop, disease or setting?"
+    familiarity: ClassVar[Familiarity] = Familiarity.FOREIGN
 
     cloud: LowRankGaussian
     limit: float
@@ -105,14 +116,16 @@ class Leaflike(Guard):
 
     kind: ClassVar[str] = "leaflike"
     reason: ClassVar[str] = "it does not look like one leaf, seen from close by"
+    familiarity: ClassVar[Familiarity] = Familiarity.FOREIGN
 
     limit: float
+    knows_foliage: bool = False  # many training photos showed no clear leaf, as those of cereals do
 
     def fits(self, feature_count: int, class_count: int) -> bool:
         return True
 
     def doubts(self, predictions: Predictions) -> Mask:
-        return predictions.sceneries() > self.limit
+        return (predictions.sceneries > self.limit) | ~(predictions.leaflike | self.knows_foliage)
 
 
 class Unblemished(Guard):

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from leafwatch.classifiers.base import Classifier
-from leafwatch.core.arrays import Array, Floats, Image
+from leafwatch.core.arrays import Array, Floats, Image, Mask
 from leafwatch.core.diagnosis import Diagnosis
 from leafwatch.core.limits import MAX_CLASSES, MAX_NAME_LENGTH
 from leafwatch.core.parts import Part, require
@@ -16,13 +16,15 @@ from leafwatch.gauge.lesions import LesionTrees
 from leafwatch.gauge.measuring import Gauge, gauge_with
 from leafwatch.gauge.taught import TaughtLesions
 from leafwatch.imaging.leaf import Leaf
-from leafwatch.imaging.scenery import scenery_of
 from leafwatch.inference.calibration import Calibration
 from leafwatch.inference.extractor import Extractor
 from leafwatch.inference.guards import Guard, Predictions
+from leafwatch.inference.mixtures import Mixtures
 from leafwatch.inference.pipeline import Examination, examine
 from leafwatch.inference.projection import Projection
+from leafwatch.inference.reading import Reading, read_leaf
 from leafwatch.inference.selftest import Probe, self_test
+from leafwatch.inference.symptoms import Familiarity, Symptoms, disease_odds
 from leafwatch.inference.verdicts import Naming
 
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]
@@ -41,6 +43,8 @@ class Model(Part):
     classifier: Classifier
     calibration: Calibration
     guards: tuple[Guard, ...] = Field(default=(), max_length=3 * MAX_CLASSES)
+    symptoms: Symptoms = Symptoms()
+    mixtures: Mixtures | None = None
     lesions: LesionTrees | TaughtLesions | None = None  # taught by masks; None for the built-in gauge
     probes: tuple[Probe, ...] = Field(default=(), max_length=8)
     credit: str = ""  # of the photos that it was trained on
@@ -55,6 +59,7 @@ class Model(Part):
         require(self.classifier.feature_count == width, "the classifier does not fit the features")
         require(self.classifier.class_count == classes, "the classifier does not fit the classes")
         require(all(guard.fits(width, classes) for guard in self.guards), "a guard does not fit the features")
+        require(not self.mixtures or len(self.mixtures.distinct) == classes, "the mixtures do not fit the classes")
         sizes = {(len(probe.features), len(probe.probabilities)) for probe in self.probes}
         require(sizes <= {(features, classes)}, "a test vector does not fit the model")
         return self
@@ -62,6 +67,10 @@ class Model(Part):
     @cached_property
     def gauge(self) -> Gauge:
         return gauge_with(self.lesions)
+
+    @cached_property
+    def is_healthy(self) -> Mask:
+        return np.isin(self.classes, self.healthy)
 
     def diagnose(self, bgr: Image) -> Diagnosis:
         """Judge a uint8 H×W×3 photo in B, G, R order, as OpenCV reads it.
@@ -95,21 +104,33 @@ class Model(Part):
         return rows, self.classifier.scores(rows)
 
     def name(self, leaf: Leaf, severity_percent: float | None) -> Naming:
-        features, severities = self.extractor.measure(leaf), np.array([severity_percent], float)
+        reading = read_leaf(leaf, severity_percent, self.extractor, self.mixtures is not None)
         with stage("classifier and guards"):
-            predictions = Predictions(*self._classify(features), severities, lambda: np.array([scenery_of(leaf)]))
-            probabilities, best = (
-                self.calibration.probabilities(predictions.scores[0]),
-                self.classes[predictions.best[0]],
-            )
-            scores = {name: round(float(share), 4) for name, share in zip(self.classes, probabilities, strict=True)}
-            return Naming(scores, best, best not in self.healthy, self._doubt(predictions, probabilities))
+            return self.judge(reading)
 
-    def _doubt(self, predictions: Predictions, probabilities: Array) -> str | None:
-        for guard in self.guards:
-            if guard.doubts(predictions)[0]:
-                return guard.reason
-        if self.calibration.doubts(probabilities):
-            best, second = np.argsort(-probabilities, kind="stable")[:2]
-            return f"unsure between {self.classes[best]} and {self.classes[second]}"
-        return None
+    def judge(self, reading: Reading) -> Naming:
+        predictions = Predictions.of([reading], *self._classify(reading.features))
+        probabilities = self.calibration.probabilities(predictions.scores[0])
+        best, second, *_ = ranked = list(map(int, np.argsort(-probabilities, kind="stable")))
+        doubters = [guard for guard in self.guards if guard.doubts(predictions)[0]]
+        familiarity = min((one.familiarity for one in doubters), default=Familiarity.USUAL)
+        if doubters and not self.healthy:  # it takes every leaf for diseased
+            familiarity = Familiarity.FOREIGN
+        odds, diseased = float(disease_odds(probabilities, self.is_healthy)), not self.is_healthy[best]
+        symptomatic = self.symptoms.decide(odds, reading.gauge_odds, reading.severity, familiarity)
+        doubt = None
+        if doubters:
+            doubt = doubters[0].reason
+        elif self.calibration.doubts(probabilities):
+            doubt = f"unsure between {self.classes[best]} and {self.classes[second]}"
+        elif symptomatic != diseased:
+            doubt = f"it looks like {self.classes[best]}, but its marks do not bear that out"
+        present, parts = [best] if diseased and not doubt else [], None
+        if self.mixtures and symptomatic and not doubters:
+            evidence = self.mixtures.evidence(predictions.scores[0], reading.lesions)
+            found = (evidence >= self.mixtures.threshold) & ~self.is_healthy
+            present += [one for one in ranked if found[one] and one not in present]
+            parts = self.mixtures.proportions(present, reading.lesions)
+        scores = {name: round(float(share), 4) for name, share in zip(self.classes, probabilities, strict=True)}
+        names = tuple(self.classes[one] for one in present)
+        return Naming(scores, self.classes[best], diseased, doubt, symptomatic, names, parts)

@@ -13,6 +13,7 @@ from leafwatch.core.diagnosis import LEVEL_NAMES, Diagnosis, LeafDiagnosis, Verd
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.scaling import fit_side
 from leafwatch.inference.pipeline import Examination
+from leafwatch.inference.verdicts import NO_MODEL
 
 _SIDES, _CROWDED_SIDE, _CROWD = (720, 1280), 1920, 30
 _LINE_HEIGHT, _CAPTION_SIZE, _TAG_SIZES = 34, 22, (12, 20)
@@ -62,6 +63,8 @@ def leaf_number(place: int, leaf: LeafDiagnosis) -> str:
 
 
 def verdict_word(verdict: Verdict) -> str:
+    if verdict.present:
+        return " + ".join(verdict.present)
     return verdict.label or {True: "symptoms", False: "no symptoms", None: "unsure"}[verdict.symptomatic]
 
 
@@ -85,7 +88,7 @@ def leaves_summary(leaves: Sequence[Verdict]) -> str:
 
 def photo_reason(diagnosis: Diagnosis) -> str | None:
     """That there is no model is no news to somebody who gave none."""
-    return diagnosis.reason if diagnosis.model or diagnosis.status != "unknown" else None
+    return diagnosis.reason if diagnosis.reason != NO_MODEL else None
 
 
 def _outline(canvas: Image, leaf: Leaf, mask: Mask, zoom: Array, colour: tuple[int, int, int], width: int) -> None:
@@ -120,7 +123,7 @@ def _tag(canvas: Image, examination: Examination, zoom: Array) -> Image:
 
 def _caption(diagnosis: Diagnosis, width: int) -> Image:
     if diagnosis.status == "ok":
-        lines = [f"{diagnosis.label} ({min(diagnosis.confidence or 0, 0.99):.0%} sure)"]
+        lines = [f"{verdict_word(diagnosis)} ({min(diagnosis.confidence or 0, 0.99):.0%} sure)"]
     else:
         word = verdict_word(diagnosis) if diagnosis.status == "unknown" else diagnosis.status
         lines = [": ".join(filter(None, (word, photo_reason(diagnosis))))]

@@ -12,10 +12,10 @@ from leafwatch.core.diagnosis import Diagnosis, LeafDiagnosis, Verdict
 from leafwatch.core.errors import PhotoError, UnusablePhoto
 from leafwatch.gauge.measuring import built_in_gauge, measure_severity
 from leafwatch.gauge.series import Series
+from leafwatch.gauge.symptoms import symptoms_by_gauge
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.photos import WORKING_SIDE, photo_size, read_photo
-from leafwatch.inference.guards import Leaflike
-from leafwatch.inference.verdicts import Naming, judge_leaf, judge_photo, with_second_opinion
+from leafwatch.inference.verdicts import Naming, judge_leaf, judge_photo, with_new_spots, with_second_opinion
 
 if TYPE_CHECKING:
     from leafwatch.inference.model import Model
@@ -45,11 +45,12 @@ def examine(
         raise ValueError("expected a uint8 array of shape H×W×3")
     gauge = model.gauge if model else built_in_gauge()
     try:
-        survey, tracks = series.measure(bgr, gauge) if series else (gauge.measure(bgr), None)
+        survey, tracks = series.measure(bgr, gauge) if series else (gauge.measure(bgr), ())
     except UnusablePhoto as fault:
         return Examination(Diagnosis(status="unusable", reason=str(fault), model=model and model.id))
     judged = survey.leaves or [survey.subject]
-    verdicts = [_judge(leaf, model) for leaf in judged]
+    growing = [bool(track.spots and track.spots.growing) for track in tracks]
+    verdicts = [_judge(leaf, model, bool(growing) and growing[at]) for at, leaf in enumerate(judged)]
     if model and verdicts[0].status != "ok" and not survey.subject.apart and (foliage := survey.foliage()):
         verdicts[0] = with_second_opinion(verdicts[0], _judge(foliage, model))
     size = size or (bgr.shape[1], bgr.shape[0])
@@ -58,7 +59,8 @@ def examine(
         "model": model and model.id,
         "gauge": gauge.id,
         "leaves": tuple(
-            _locate(verdicts[at], leaf, zoom, tracks[at] if tracks else None) for at, leaf in enumerate(survey.leaves)
+            _locate(verdicts[at], leaf, zoom, tracks[at].id if tracks else None)
+            for at, leaf in enumerate(survey.leaves)
         ),
         "leaves_left_out": survey.unmeasured,
         "lens_dirt": tuple(_box(box * size) for box in series.lens.boxes()) if series else (),
@@ -79,16 +81,15 @@ def examine_file(
     return bgr, examine(bgr, model, series, size)
 
 
-def _judge(leaf: Leaf, model: "Model | None") -> Diagnosis:
+def _judge(leaf: Leaf, model: "Model | None", new_spots: bool = False) -> Diagnosis:
     percent, count = measure_severity(leaf)
+    naming = Naming(symptomatic=symptoms_by_gauge(leaf.symptom_odds, percent))
     try:
-        naming = model.name(leaf, percent) if model else Naming()
+        naming = model.name(leaf, percent) if model else naming
     except UnusablePhoto as fault:  # a published method's own mask found nothing
-        naming = Naming(doubt=str(fault))
-    if naming.doubt is None and not leaf.leaflike:
-        naming = naming._replace(doubt=Leaflike.reason)
+        naming = naming._replace(doubt=str(fault))
     leaf.forget()
-    return judge_leaf(naming, percent, count, leaf.doubt)
+    return judge_leaf(with_new_spots(naming) if new_spots else naming, percent, count, leaf.doubt)
 
 
 def _locate(verdict: Diagnosis, leaf: Leaf, zoom: Array, track: str | None) -> LeafDiagnosis:

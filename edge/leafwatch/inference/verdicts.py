@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from leafwatch.core.arrays import Array
 from leafwatch.core.diagnosis import Diagnosis, severity_level
 
-# Percent of an unnamed leaf. Under the first it has no symptoms, and from the second on it has.
-_CLEAN, _MARKED = 0.2, 3.0
+NO_MODEL, NEW_SPOTS = "no model yet", "new spots have appeared and grown"
 _PEER = 1 / 3  # of the first leaf's area: a smaller leaf's disease is not the photo's
 
 
@@ -16,13 +16,16 @@ class Naming(NamedTuple):
     scores: dict[str, float] | None = None
     best: str | None = None
     diseased: bool | None = None  # whether `best` is a disease
-    doubt: str | None = "no model yet"
+    doubt: str | None = NO_MODEL
+    symptomatic: bool | None = None  # the same as `diseased`, unless there is a doubt
+    present: tuple[str, ...] = ()
+    proportions: Array | None = None  # of the lesions, for each of `present`
 
 
 def judge_leaf(naming: Naming, percent: float | None, count: int | None, doubt: str | None) -> Diagnosis:
     """`doubt` is why there is no `percent`.
 
-    >>> unsure = Naming({"rust": 0.5, "blight": 0.5}, "rust", True, "unsure between rust and blight")
+    >>> unsure = Naming({"rust": 0.5, "blight": 0.5}, "rust", True, "unsure between rust and blight", True)
     >>> found = judge_leaf(unsure, 12.0, 3, None)
     >>> found.status, found.symptomatic, found.severity_percent
     ('unknown', True, 12.0)
@@ -32,26 +35,32 @@ def judge_leaf(naming: Naming, percent: float | None, count: int | None, doubt: 
         percent, count = 0.0, 0  # what marks it has are no more than healthy training leaves had
     elif percent == 0 and named:
         percent, count, doubt = None, None, "it looks diseased, but no lesion was found"
-    symptomatic = naming.diseased if named else None
-    suspected = naming.diseased or (naming.best and count)  # a speck and a model's doubt may be early disease
-    if not named and percent is not None and (percent >= _MARKED or (percent < _CLEAN and not suspected)):
-        symptomatic = percent >= _MARKED
-    label = naming.best if named else None
+    parts = None
+    if percent and naming.proportions is not None:
+        parts = {
+            name: round(percent * float(part), 2) for name, part in zip(naming.present, naming.proportions, strict=True)
+        }
     return Diagnosis(
         status="ok" if named else "unknown",
-        label=label,
+        label=naming.best if named else None,
         diseased=naming.diseased if named else None,
-        symptomatic=symptomatic,
-        present=(label,) if label and naming.diseased else (),
+        symptomatic=naming.symptomatic,
+        present=naming.present,
         best=naming.best,
         confidence=naming.scores[naming.best] if naming.scores and naming.best else None,
         scores=naming.scores,
         severity_percent=percent,
+        severity_by_disease=parts,
         severity_level=None if percent is None else severity_level(percent),
         lesion_count=count,
         reason=naming.doubt,
         severity_reason=doubt,
     )
+
+
+def with_new_spots(naming: Naming) -> Naming:
+    """A leaf's own past shows symptoms before one photo can."""
+    return naming if naming.symptomatic else naming._replace(symptomatic=True, doubt=NEW_SPOTS)
 
 
 def with_second_opinion(leaf: Diagnosis, foliage: Diagnosis) -> Diagnosis:

@@ -37,7 +37,7 @@ class Keyed(Message):
 class Observation(Diagnosis, Keyed):
     """What a station made of one photo."""
 
-    max_bytes: ClassVar[int] = MAX_PAYLOAD_BYTES  # 200 leaves take about 60 kB, and more with long class names
+    max_bytes: ClassVar[int] = MAX_PAYLOAD_BYTES  # 200 leaves take about 65 kB, and more with long class names
 
     time: AwareDatetime = Field(description="When the photo was taken")
     time_source: str = Field(

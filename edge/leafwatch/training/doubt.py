@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.arrays import Array, Floats, Mask
 from leafwatch.inference.calibration import Calibration, softmax
 from leafwatch.inference.guards import Atypical, Guard, Leaflike, LowRankGaussian, Unblemished, Unfamiliar
+from leafwatch.inference.reading import Reading
 from leafwatch.training.learners.tuning import standard_scaling
 
-_WRONG_ANSWERS = 0.03  # the share aimed at
+# The share aimed at, and so many more in all: the folds of a small set do clearly worse than the whole of it.
+_WRONG_ANSWERS, _SPARE_ANSWERS = 0.03, 2
 # Under the lower bound, an answer is wrong too often, however many others are right.
-_LEAST_CONFIDENCE, _MOST_CONFIDENCE = 0.75, 0.97
+_CONFIDENCES = (0.75, 0.97)
 _AXES_IN_ALL, _FEWEST_AXES = 400, 12
 _SHRINKAGE = 0.2
 # Shares of ordinary photos given up, to catch what was not taught. Calling a disease healthy is worst.
@@ -24,6 +26,7 @@ _LEAST_DISTANCE_SPREAD, _LEAST_SCORE_SPREAD, _LEAST_LIMIT, _LEAST_FAR = 0.25, 0.
 _PRIOR_ROWS = 10
 _LEAST_BLEMISH_PERCENT = 2.0
 _UNLEAFLIKE, _LEAST_SCENERY_MARGIN = 0.01, 1.3
+_FOLIAGE = 0.05  # of the training photos
 
 
 class HeldOut(NamedTuple):
@@ -46,19 +49,21 @@ def fit_gain(scores: Array, labels: Array, photos: int) -> float:
     return unit * float(np.exp(minimize_scalar(loss, bounds=(-4, 4), method="bounded").x))
 
 
-def fit_calibration(gain: float, scores: Array, labels: Array) -> Calibration:
-    """The lowest threshold at which few enough answers are wrong, both as counted and as the probabilities expect."""
-    confidence = softmax(gain * scores).max(axis=1)
-    order = np.argsort(-confidence)
-    counted, expected = np.cumsum((scores.argmax(axis=1) != labels)[order]), np.cumsum(1 - confidence[order])
-    safe = np.flatnonzero((counted + expected) / 2 <= _WRONG_ANSWERS * np.arange(1, len(order) + 1))
+def fit_calibration(gain: float, scores: Array, right: Mask, photos: int) -> Calibration:
+    confidences, share = softmax(gain * scores).max(axis=1), _WRONG_ANSWERS + _SPARE_ANSWERS / max(photos, 60)
+    return Calibration(gain=gain, threshold=least_confidence(confidences, ~right, share, _CONFIDENCES))
+
+
+def least_confidence(confidences: Array, wrong: Mask, share: float, bounds: tuple[float, float]) -> float:
+    """The lowest threshold at which few enough answers are wrong, both as counted and as the confidences expect."""
+    order = np.argsort(-confidences)
+    counted, expected = np.cumsum(wrong[order]), np.cumsum(1 - confidences[order])
+    safe = np.flatnonzero((counted + expected) / 2 <= share * np.arange(1, len(order) + 1))
     if not len(safe):
-        threshold = _MOST_CONFIDENCE
-    elif safe[-1] == len(order) - 1:  # all were safe, which is no reason to demand as much of the next
-        threshold = _LEAST_CONFIDENCE
-    else:
-        threshold = confidence[order[safe[-1]]]
-    return Calibration(gain=gain, threshold=float(np.clip(threshold, _LEAST_CONFIDENCE, _MOST_CONFIDENCE)))
+        return bounds[1]
+    if safe[-1] == len(order) - 1:  # all were safe, which is no reason to demand as much of the next
+        return bounds[0]
+    return float(np.clip(confidences[order[safe[-1]]], *bounds))
 
 
 def fit_gaussians(rows: Floats, labels: Array, passed: int | None) -> list[LowRankGaussian]:
@@ -101,8 +106,10 @@ def fit_novelty(held: HeldOut, healthy: Sequence[int]) -> Callable[[Sequence[Low
     ]
 
 
-def fit_leaflike(sceneries: Array) -> Leaflike:
-    return Leaflike(limit=max(np.quantile(sceneries, 1 - _UNLEAFLIKE), np.median(sceneries) + _LEAST_SCENERY_MARGIN))
+def fit_leaflike(readings: Sequence[Reading]) -> Leaflike:
+    sceneries = [one.scenery for one in readings]
+    limit = max(np.quantile(sceneries, 1 - _UNLEAFLIKE), np.median(sceneries) + _LEAST_SCENERY_MARGIN)
+    return Leaflike(limit=limit, knows_foliage=bool(np.mean([not one.leaflike for one in readings]) > _FOLIAGE))
 
 
 def fit_unblemished(severities: Array, healthy: int) -> Unblemished:

@@ -25,6 +25,10 @@ class Example:
         """Every disease on the leaf, its label first."""
         return () if self.healthy else (self.label, *self.others)
 
+    def truth_for(self, guess: str | None) -> str:
+        """The label; but where that names several diseases and no main one, any of them is right."""
+        return guess if guess and guess in self.others and not self.has_main else self.label
+
 
 class LeftOut(NamedTuple):
     what: str  # a file, a row or a class

@@ -35,7 +35,11 @@ def likely_mislabelled(examples: Sequence[Example], classes: Sequence[str], prob
     judged = (
         Suspect(one, classes[row.argmax()], float(row.max())) for one, row in zip(examples, probabilities, strict=True)
     )
-    suspects = [one for one in judged if one.likely != one.example.label and one.confidence >= _SUSPICIOUS]
+    suspects = [
+        one
+        for one in judged
+        if one.likely not in (one.example.label, *one.example.others) and one.confidence >= _SUSPICIOUS
+    ]
     return sorted(suspects, key=lambda suspect: -suspect.confidence)[:_SUSPECTS]
 
 

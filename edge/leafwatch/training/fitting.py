@@ -1,71 +1,40 @@
 """From labelled photos to a model."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 
-from leafwatch.classifiers import Classifier
-from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.arrays import Floats
 from leafwatch.core.errors import DataError
 from leafwatch.core.limits import MAX_NAME_LENGTH
-from leafwatch.core.workers import Progress, map_in_threads
+from leafwatch.core.workers import Progress
 from leafwatch.gauge.measuring import gauge_with, measure_severity
 from leafwatch.inference import Model, parse_model
 from leafwatch.inference.container import pack
-from leafwatch.inference.guards import Guard, LowRankGaussian, Predictions
-from leafwatch.inference.projection import Projection
+from leafwatch.inference.guards import Guard
 from leafwatch.inference.selftest import Drawing, Probe
+from leafwatch.inference.symptoms import disease_odds
+from leafwatch.inference.verdicts import Naming
 from leafwatch.reporting.proportions import Proportion
 from leafwatch.simulation.leaves import draw_leaf
 from leafwatch.training import doubt
 from leafwatch.training.evaluation import Confusion, confusion_matrix
 from leafwatch.training.examples import Example, MaskedPhoto, healthy_classes
 from leafwatch.training.findings import Suspect, backdrop_finding, likely_mislabelled, masks_finding
-from leafwatch.training.folds import grouped_folds
 from leafwatch.training.lesions import Agreement, adapt_gauge
 from leafwatch.training.measuring import Measured, measure_examples, report_skipped, require_enough
 from leafwatch.training.method import Method
 from leafwatch.training.methods import DEFAULT
+from leafwatch.training.mixtures import fit_mixtures
+from leafwatch.training.symptoms import fit_symptoms
+from leafwatch.training.validation import Fitted, cross_validate
 
 _COPIES = (1, 6)  # of each photo: fewest and most
 _WANTED_COPIES = 2400
 _PROBES = ((1, "leaf spot"), (2, "rust"))
 _PROBE_SIZE = (224, 160)
 _COMFORTABLE_PHOTOS = 20
-
-warnings.filterwarnings("ignore", category=ConvergenceWarning)  # iterations are capped on purpose
-warnings.filterwarnings("ignore", message="The number of unique classes")
-
-
-class Fitted(NamedTuple):
-    projection: Projection | None
-    classifier: Classifier
-    gaussians: list[LowRankGaussian]
-
-    def classify(self, rows: Floats) -> tuple[Floats, Array]:
-        """The rows as the classifier sees them, and their scores."""
-        rows = self.projection.apply(rows) if self.projection else rows
-        return rows, self.classifier.scores(rows)
-
-
-class _Fold(NamedTuple):
-    """Held-out rows, as judged by a fit to the others."""
-
-    numbers: Array
-    predictions: Predictions
-    gaussians: list[LowRankGaussian]
-
-    def distances(self) -> doubt.HeldOut:
-        rows, best = self.predictions.rows, self.predictions.best
-        distances = np.array([gaussian.log_distance(rows) for gaussian in self.gaussians])
-        return doubt.HeldOut(self.predictions.scores, distances[best, np.arange(len(rows))], distances[-1])
-
-    def passes(self, guards: Sequence[Guard]) -> Array:
-        return ~np.any([guard.doubts(self.predictions) for guard in guards], axis=0)
 
 
 @dataclass(frozen=True)
@@ -77,6 +46,9 @@ class Training:
     confusion: Confusion
     answered: Proportion
     answers_right: Proportion
+    symptoms_said: Proportion
+    symptoms_right: Proportion
+    mixed_named: Proportion  # of the diseases on leaves that have several
     suspects: list[Suspect]
     findings: list[str]
     agreement: Agreement | None  # with the masks, if there were any
@@ -98,86 +70,87 @@ def train_model(
     classes = sorted({example.label for example in examples})
     require_enough(examples, classes)
     lesions, agreement = adapt_gauge(masks, progress) if masks else (None, None)
-    copies = copies_for(method, len(examples))
-    measured = measure_examples(examples, method.extractor, gauge_with(lesions), copies, progress)
+    copies, mixes = copies_for(method, len(examples)), method.learn_mixed is not None
+    measured = measure_examples(examples, method.extractor, gauge_with(lesions), copies, progress, mixes)
     report_skipped(measured)
     require_enough(measured.examples, classes, measured.example_groups)
+    model, held_out = fit_model(method, measured, progress)
+    model = model.model_copy(update={"crop": crop, "lesions": lesions, "credit": credit})
 
-    fitted, folds = _cross_validate(method, measured, progress)
-    held = np.concatenate([fold.numbers for fold in folds])
-    judged = doubt.HeldOut(*map(np.concatenate, zip(*(fold.distances() for fold in folds), strict=True)))
-    scores, labels, count = judged.scores, measured.labels[held], len(measured.examples)
-    healthy = healthy_classes(examples)
-    healthy_numbers = [classes.index(name) for name in healthy]
-    novelty_guards = doubt.fit_novelty(judged, healthy_numbers)
-    familiar = np.concatenate([fold.passes(novelty_guards(fold.gaussians)) for fold in folds])
-    calibration = doubt.fit_calibration(doubt.fit_gain(scores, labels, count), scores[familiar], labels[familiar])
-    guards: list[Guard] = [doubt.fit_leaflike(measured.sceneries)]
-    for healthy_number in healthy_numbers:
-        sound = measured.severities[measured.labels[:count] == healthy_number]
-        guards.append(doubt.fit_unblemished(sound, healthy_number))
-    model = Model(
-        method=method.name,
-        crop=crop,
-        classes=tuple(classes),
-        healthy=healthy,
-        extractor=method.extractor,
-        projection=fitted.projection,
-        classifier=fitted.classifier,
-        calibration=calibration,
-        guards=(*novelty_guards(fitted.gaussians), *guards),
-        lesions=lesions,
-        credit=credit,
-    )
-
-    own = held < count  # not copies
-    probabilities, best = calibration.probabilities(scores[own]), scores[own].argmax(axis=1)
-    passed = familiar & np.concatenate([fold.passes(guards) for fold in folds])
-    answered = passed[own] & ~calibration.doubts(probabilities)
+    tried, namings = [measured.examples[at] for at in held_out], list(held_out.values())
+    pairs = list(zip(tried, namings, strict=True))
+    truth = [example.truth_for(naming.best) for example, naming in pairs]
+    probabilities = np.array([list((naming.scores or {}).values()) for naming in namings])
+    said = [naming.symptomatic != example.healthy for example, naming in pairs if naming.symptomatic is not None]
+    findings = backdrop_finding(measured), _scarcity_finding(measured), masks_finding(agreement)
     return Training(
         model=parse_model(pack(model.model_copy(update={"probes": _probes(model, measured.rows)}))),
         measured=measured,
-        confusion=confusion_matrix([classes[one] for one in labels[own]], [classes[one] for one in best], classes),
-        answered=Proportion.of(answered),
-        answers_right=Proportion.of((best == labels[own])[answered]),
-        suspects=likely_mislabelled([measured.examples[row] for row in held[own]], classes, probabilities),
-        findings=list(
-            filter(None, (backdrop_finding(measured), _scarcity_finding(measured), masks_finding(agreement)))
+        confusion=confusion_matrix(truth, [naming.best for naming in namings], classes),
+        answered=Proportion.of(naming.doubt is None for naming in namings),
+        answers_right=Proportion.of(
+            one.best == true for one, true in zip(namings, truth, strict=True) if not one.doubt
         ),
+        symptoms_said=Proportion(len(said), len(pairs)),
+        symptoms_right=Proportion.of(said),
+        mixed_named=Proportion.of(name in found.present for one, found in pairs if one.others for name in one.present),
+        suspects=likely_mislabelled(tried, classes, probabilities),
+        findings=list(filter(None, findings)),
         agreement=agreement,
     )
 
 
+def fit_model(method: Method, measured: Measured, progress: Progress | None = None) -> tuple[Model, dict[int, Naming]]:
+    """Also, by their numbers, what the same model makes of the examples when it is fitted without them."""
+    whole, folds = cross_validate(method, measured, progress)
+    held = np.concatenate([fold.numbers for fold in folds])
+    judged = doubt.HeldOut(*map(np.concatenate, zip(*(fold.distances() for fold in folds), strict=True)))
+    scores, labels, memberships = judged.scores, measured.labels[held], measured.memberships[held]
+    classes, count, healthy = measured.classes, len(measured.examples), healthy_classes(measured.examples)
+    is_healthy, originals = np.isin(classes, healthy), measured.readings[:count]
+
+    healthy_numbers = [classes.index(name) for name in healthy]
+    novelty_guards = doubt.fit_novelty(judged, healthy_numbers)
+    guards: list[Guard] = [doubt.fit_leaflike(originals)]
+    severities = np.array([one.severity for one in originals], float)
+    for number in healthy_numbers:
+        guards.append(doubt.fit_unblemished(severities[measured.labels[:count] == number], number))
+    familiar = np.concatenate([fold.passes(novelty_guards(fold.fitted.gaussians)) for fold in folds])
+    right = memberships[np.arange(len(held)), scores.argmax(axis=1)] == 1
+    gain = doubt.fit_gain(scores, np.where(right, scores.argmax(axis=1), labels), count)
+    calibration = doubt.fit_calibration(gain, scores[familiar], right[familiar], count)
+    odds = disease_odds(calibration.probabilities(scores), is_healthy)
+    gauge_odds = np.array([measured.readings[at].gauge_odds for at in held])
+    symptoms = fit_symptoms(odds, gauge_odds, ~is_healthy[labels], count)
+    mixtures = None
+    lesions = [
+        (fit, measured.readings[at].lesions) for one in folds if (fit := one.fitted.of_lesions) for at in one.numbers
+    ]
+    if whole.of_lesions and len(lesions) == len(held):
+        named = ~calibration.doubts(calibration.probabilities(scores))
+        mixtures = fit_mixtures(whole.of_lesions, lesions, scores, named, memberships, is_healthy)
+
+    def model_of(fitted: Fitted) -> Model:
+        return Model(
+            method=method.name,
+            crop=None,
+            classes=classes,
+            healthy=healthy,
+            extractor=method.extractor,
+            projection=fitted.projection,
+            classifier=fitted.classifier,
+            calibration=calibration,
+            guards=(*novelty_guards(fitted.gaussians), *guards),
+            symptoms=symptoms,
+            mixtures=mixtures and mixtures.model_copy(update={"classifier": fitted.of_lesions}),
+        )
+
+    models = [(model_of(fold.fitted), fold.numbers[fold.numbers < count]) for fold in folds]
+    return model_of(whole), {int(at): model.judge(originals[at]) for model, numbers in models for at in numbers}
+
+
 def copies_for(method: Method, photos: int) -> int:
     return int(np.clip(round(_WANTED_COPIES / photos), *_COPIES)) if method.augmented else 0
-
-
-def fit_method(method: Method, rows: Floats, labels: Array, groups: Array) -> Fitted:
-    projection = method.project(rows) if method.project else None
-    rows = projection.apply(rows) if projection else rows
-    gaussians = doubt.fit_gaussians(rows, labels, projection.passed if projection else None)
-    return Fitted(projection, method.learn(rows, labels, groups), gaussians)
-
-
-def _cross_validate(method: Method, measured: Measured, progress: Progress | None) -> tuple[Fitted, list[_Fold]]:
-    """The fit to all rows, and the folds."""
-    rows, labels, groups = measured.rows, measured.labels, measured.groups
-    folds = grouped_folds(labels, groups)
-    if not folds:
-        raise DataError("the photos are in too few groups to test a model; add photos of other leaves")
-    trainings = [np.arange(len(rows)), *(train for train, _ in folds)]
-    whole, *partial = map_in_threads(
-        lambda train: fit_method(method, rows[train], labels[train], groups[train]), trainings, progress, "Fitting"
-    )
-
-    def judge(fitted: Fitted, held: Array) -> _Fold:
-        origins = measured.origins[held]
-        predictions = Predictions(
-            *fitted.classify(rows[held]), measured.severities[origins], lambda: measured.sceneries[origins]
-        )
-        return _Fold(held, predictions, fitted.gaussians)
-
-    return whole, [judge(fitted, held) for fitted, (_, held) in zip(partial, folds, strict=True)]
 
 
 def _probes(model: Model, rows: Floats) -> tuple[Probe, ...]:

@@ -2,8 +2,9 @@
 
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,16 @@ from leafwatch.core.errors import DataError, PhotoError, UnusablePhoto
 from leafwatch.core.limits import MAX_CLASSES, MAX_NAME_LENGTH, MAX_PHOTOS, MIN_PHOTOS
 from leafwatch.core.workers import Progress, map_in_threads
 from leafwatch.gauge.measuring import Gauge, measure_severity
+from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.photos import WORKING_SIDE, read_photo
-from leafwatch.imaging.scenery import scenery_of
 from leafwatch.inference.extractor import Extractor
+from leafwatch.inference.reading import Reading, read_leaf
 from leafwatch.training.augmentation import augment
 from leafwatch.training.duplicates import join_groups
 from leafwatch.training.examples import Example
 
 _CORNER_SHARE = 12
+_LESSER = 0.7  # the membership of a disease that is not the main one
 _log = logging.getLogger(__name__)
 
 
@@ -29,10 +32,8 @@ class Measured:
     examples: list[Example]  # those that could be measured
     skipped: list[tuple[Example, str]]  # the others, with the cause
     corners: Floats  # for each example, the colours of its corners
-    severities: Array  # for each example, in percent; NaN where it cannot be measured
-    sceneries: Array  # for each example, its `scenery_of`
-    rows: Floats  # first one for each example, and then those of the copies
-    origins: Array  # for each row, its example
+    readings: list[Reading]  # first one for each example, and then those of the copies
+    origins: Array  # for each reading, its example
     example_groups: Array
 
     @property
@@ -44,16 +45,29 @@ class Measured:
         numbers = {name: number for number, name in enumerate(self.classes)}
         return np.array([numbers[example.label] for example in self.examples])[self.origins]
 
+    @cached_property
+    def rows(self) -> Floats:
+        return np.array([reading.features for reading in self.readings])
+
+    @property
+    def memberships(self) -> Array:
+        return memberships_of(self.examples, self.classes)[self.origins]
+
     @property
     def groups(self) -> Array:
         return self.example_groups[self.origins]
 
 
 class _Photo(NamedTuple):
-    rows: list[Floats]
+    readings: list[Reading]
     corners: Array
-    severity: float | None
-    scenery: float
+
+
+def memberships_of(examples: Sequence[Example], classes: Sequence[str]) -> Array:
+    """Examples × classes: 1 for the label, and nearly as much for a further disease on the leaf."""
+    others = np.array([[name in one.others for name in classes] for one in examples])
+    lesser = np.array([[_LESSER if one.has_main else 1] for one in examples])
+    return np.maximum(others * lesser, np.array([[name == one.label for name in classes] for one in examples]))
 
 
 def measure_examples(
@@ -62,10 +76,14 @@ def measure_examples(
     gauge: Gauge,
     copies: int = 0,
     progress: Progress | None = None,
+    each_lesion: bool = False,
 ) -> Measured:
+    def read(leaf: Leaf) -> Reading:
+        return read_leaf(leaf, measure_severity(leaf)[0], extractor, each_lesion)
+
     def measure(numbered: tuple[int, Example]) -> _Photo | str:
         try:
-            return _measure(read_photo(numbered[1].path, WORKING_SIDE), extractor, gauge, copies, seed=numbered[0])
+            return _measure(read_photo(numbered[1].path, WORKING_SIDE), read, gauge, copies, seed=numbered[0])
         except (PhotoError, UnusablePhoto) as fault:
             return str(fault)
 
@@ -79,14 +97,12 @@ def measure_examples(
             photos.append(result)
     if not kept:
         raise DataError(f"none of the photos can be used; the first, {skipped[0][0].path}: {skipped[0][1]}")
-    copied = [number for number, photo in enumerate(photos) for _ in photo.rows[1:]]
+    copied = [number for number, photo in enumerate(photos) for _ in photo.readings[1:]]
     return Measured(
         examples=kept,
         skipped=skipped,
         corners=np.array([photo.corners for photo in photos], np.float32),
-        severities=np.array([photo.severity for photo in photos], float),
-        sceneries=np.array([photo.scenery for photo in photos]),
-        rows=np.array([photo.rows[0] for photo in photos] + [row for photo in photos for row in photo.rows[1:]]),
+        readings=[photo.readings[0] for photo in photos] + [one for photo in photos for one in photo.readings[1:]],
         origins=np.array([*range(len(kept)), *copied]),
         example_groups=join_groups([example.group for example in kept]),
     )
@@ -120,18 +136,18 @@ def require_enough(examples: Sequence[Example], classes: Sequence[str], groups: 
             raise DataError(f"all photos of {lone[0]} show one leaf, or are in one group; add photos of other leaves")
 
 
-def _measure(bgr: Image, extractor: Extractor, gauge: Gauge, copies: int, seed: int) -> _Photo:
+def _measure(bgr: Image, read: Callable[[Leaf], Reading], gauge: Gauge, copies: int, seed: int) -> _Photo:
     survey = gauge.measure(bgr, most=1)
-    leaf, rows = survey.subject, [extractor.measure(survey.subject)]
+    leaf, readings = survey.subject, [read(survey.subject)]
     foliage = None if leaf.apart else survey.foliage()
     if copies and foliage:  # it is asked for a second opinion
-        rows.append(extractor.measure(foliage))
+        readings.append(read(foliage))
     for copy in augment(bgr, leaf, copies, seed):
         try:
-            rows.append(extractor.measure(gauge.measure(copy, most=1).subject))
+            readings.append(read(gauge.measure(copy, most=1).subject))
         except UnusablePhoto:
             continue
     side = min(bgr.shape[:2]) // _CORNER_SHARE
     ends = slice(side), slice(-side, None)
     corners = [bgr[down, across][::2, ::2].mean(axis=(0, 1)) for down in ends for across in ends]
-    return _Photo(rows, np.ravel(corners), measure_severity(leaf)[0], scenery_of(leaf))
+    return _Photo(readings, np.ravel(corners))

@@ -20,4 +20,6 @@ class Method:
     extractor: Extractor
     learn: Learner
     project: Callable[[Floats], Projection] | None = None  # fitted before the learner, which sees its output
+    # Takes the place of `learn`, and is also given each row's memberships. Such a method finds several diseases.
+    learn_mixed: Callable[[Floats, Array, Array, Array], Classifier] | None = None
     augmented: bool = False  # it also learns from relit, noisy and rescaled copies

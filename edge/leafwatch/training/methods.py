@@ -28,6 +28,7 @@ DEFAULT = Method(
     Extractor(framing=LeafCrop(), blocks=_DEFAULT_BLOCKS),
     least_squares.learn,
     partial(least_squares.fit_projection, sizes=[block.size for block in _DEFAULT_BLOCKS], weights=_DEFAULT_WEIGHTS),
+    learn_mixed=least_squares.learn,
     augmented=True,
 )
 POMELO = Method(

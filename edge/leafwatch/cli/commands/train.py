@@ -62,7 +62,10 @@ def train(
         "Top class right": training.confusion.accuracy,
         "Answered": training.answered,
         "Answers right": training.answers_right,
+        "Symptoms said": training.symptoms_said,
+        "Symptoms right": training.symptoms_right,
     }
+    shares |= {"Mixtures named": training.mixed_named} if training.mixed_named.total else {}
     scores = {title: clustered(share, measured.example_groups) for title, share in shares.items()}
     findings = [*filter(None, [answering_finding(training.answered, training.confusion)]), *training.findings]
     write_page(

@@ -11,7 +11,7 @@ import numpy as np
 from leafwatch.core.arrays import Array, Floats
 from leafwatch.features.moments import BATCH, WEIGHTINGS, matrix_logarithms, weighted_covariances
 from leafwatch.imaging.leaf import Leaf
-from leafwatch.imaging.surroundings import BANDS, COLOUR, DEPTH, GRAIN, MAX_DEPTH, PLANES, SLOPE, surroundings_of
+from leafwatch.imaging.surroundings import BANDS, COLOUR, DEPTH, GRAIN, KNEES, MAX_DEPTH, PLANES, surroundings_of
 from leafwatch.imaging.tissue import LIGHT, RED, YELLOW, tissue_of
 from leafwatch.inference.default.framing import TissueBlock
 from leafwatch.kernels.jit import REORDER, kernel
@@ -19,8 +19,6 @@ from leafwatch.kernels.jit import REORDER, kernel
 _CHANNELS = PLANES + 2  # with a spare one, and the constant 1
 _UPPER = np.triu_indices(PLANES)
 _VARIANCE_FLOOR = 0.01
-# Under its knee a value is taken as it is, and above it compressed.
-_KNEES = np.repeat(np.array([0.15, 0.04, 0.01, 0.03, 0.02], np.float32), [BANDS, GRAIN - BANDS, SLOPE - GRAIN, 3, 5])
 
 # Weights grow exponentially with these sums of channels. The first weighting is even, and the last is for outliers.
 _ATTENTION = np.zeros((WEIGHTINGS, _CHANNELS), np.float32)
@@ -45,7 +43,7 @@ class Covariances(TissueBlock):
         samples = np.zeros((batches, _CHANNELS, BATCH), np.float32)
         weights = np.zeros((batches, WEIGHTINGS, BATCH), np.float32)
         centre = np.zeros(_CHANNELS, np.float32)
-        _sample(planes.reshape(PLANES, -1), places, _KNEES, samples, centre)
+        _sample(planes.reshape(PLANES, -1), places, KNEES, samples, centre)
         _attend(samples, centre, _ATTENTION, weights)
         means, covariances = weighted_covariances(samples, weights)
         logarithms = matrix_logarithms(covariances[:, :PLANES, :PLANES], _VARIANCE_FLOOR)

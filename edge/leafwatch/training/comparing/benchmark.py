@@ -13,12 +13,12 @@ from leafwatch.inference.extractor import Extractor
 from leafwatch.training.duplicates import join_groups
 from leafwatch.training.evaluation import Confusion, confusion_matrix
 from leafwatch.training.examples import MaskedPhoto
-from leafwatch.training.fitting import fit_method
 from leafwatch.training.folds import grouped_folds
 from leafwatch.training.lesions import adapt_gauge
-from leafwatch.training.measuring import Measured, measure_examples
+from leafwatch.training.measuring import Measured, measure_examples, memberships_of
 from leafwatch.training.method import Learner, Method
 from leafwatch.training.screening import Screened
+from leafwatch.training.validation import fit_method
 
 Predictor = Callable[[Floats], Array]
 
@@ -40,6 +40,7 @@ class Benchmark:
         self._measured: dict[str, Measured] = {}
         self.is_test = np.arange(len(self.examples)) >= len(self.training)
         self.labels = np.array([self.classes.index(one.label) for one in self.examples])
+        self.memberships = memberships_of(self.examples, self.classes)
         self.groups = join_groups([one.group for one in self.examples])
         self.splits = (
             [(np.flatnonzero(~self.is_test), np.flatnonzero(self.is_test))]
@@ -64,7 +65,7 @@ class Benchmark:
         return self._score(fit, rows, origins, None)
 
     def score(self, learn: Learner, rows: Floats, origins: Array, per_class: int | None = None) -> Result:
-        return self._score(lambda *given: learn(*given).scores, rows, origins, per_class)
+        return self._score(lambda *given: learn(*given[:3]).scores, rows, origins, per_class)
 
     def _score(self, fit: Callable[..., Predictor], rows: Floats, origins: Array, per_class: int | None) -> Result:
         """A photo in which a method finds no leaf counts against it."""
@@ -79,7 +80,7 @@ class Benchmark:
             labels, began = self.labels[origins[taught]], time.thread_time()
             if len(set(labels)) < len(self.classes):
                 return [None] * len(held), 0.0
-            predict = fit(rows[taught], labels, self.groups[origins[taught]])
+            predict = fit(rows[taught], labels, self.groups[origins[taught]], self.memberships[origins[taught]])
             seconds = time.thread_time() - began
             best = predict(rows[[own_rows.get(one, 0) for one in held]]).argmax(axis=1)
             return [

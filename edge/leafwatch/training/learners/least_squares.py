@@ -45,10 +45,10 @@ def fit_projection(rows: Floats, sizes: Sequence[int], weights: Sequence[float])
     return Projection(centre=centre, scale=scaling.scale, axes=rounded, steps=steps, passed=1)
 
 
-def learn(rows: Floats, labels: Array, groups: Array) -> Classifier:
+def learn(rows: Floats, labels: Array, groups: Array, memberships: Array | None = None) -> Classifier:
     """A least-squares SVM: RBF kernel ridge regression on one-hot labels, with the Nyström approximation.
 
-    It takes rows that `fit_projection` made.
+    It takes rows that `fit_projection` made. `memberships`, rows × classes, may take the place of the one-hot labels.
 
     >>> labels = np.arange(40) % 2
     >>> rows = np.float32(np.random.default_rng(0).normal(size=(40, 30)) + 3 * labels[:, None])
@@ -56,7 +56,25 @@ def learn(rows: Floats, labels: Array, groups: Array) -> Classifier:
     >>> learn(rows[:30], labels[:30], np.arange(30)).scores(rows[30:]).argmax(axis=1).tolist()
     [0, 1, 0, 1, 0, 1, 0, 1, 0, 1]
     """
-    return _fit(choose(_SETTINGS, _fit, rows, labels, groups, lead=0.6), rows, labels)
+    return _fit(choose(_SETTINGS, _fit, rows, labels, groups, lead=0.6), rows, labels, memberships)
+
+
+def kernel_ridge(
+    rows: Floats, targets: Array, weights: Array, chosen: Floats, scaling: Scaling, gamma: float, ridge: float
+) -> Classifier:
+    """Weighted RBF kernel ridge regression over the `chosen` rows, quantised to int8. `targets` is rows × classes."""
+    basis, bias = kernel_basis(scaling.apply(chosen), scaling, gamma, storage="int8"), 1 / targets.shape[1]
+    vectors = basis.vectors * basis.step
+    system = ridge * (rbf_kernel(vectors.astype(float), gamma=gamma) + 1e-3 * np.eye(len(vectors)))
+    goal = np.zeros((len(vectors), targets.shape[1]))
+    for start in range(0, len(rows), _BATCH):
+        batch = slice(start, start + _BATCH)
+        roots = np.sqrt(weights[batch, None], dtype=float)
+        similarities = rbf_kernel(scaling.apply(rows[batch]), vectors, gamma=gamma) * roots
+        system += similarities.T @ similarities
+        goal += similarities.T @ ((targets[batch] - bias) * roots)
+    solution = solve(system, goal, assume_a="pos", check_finite=False)
+    return KernelExpansion(basis=basis, weights=solution, bias=np.full(targets.shape[1], bias))
 
 
 def _spread_over_classes(labels: Array, count: int) -> Array:
@@ -67,25 +85,14 @@ def _spread_over_classes(labels: Array, count: int) -> Array:
     return np.sort(np.argsort(ranks, kind="stable")[:count])
 
 
-def _fit(settings: tuple[float, float], rows: Floats, labels: Array) -> Classifier:
+def _fit(settings: tuple[float, float], rows: Floats, labels: Array, memberships: Array | None = None) -> Classifier:
     severity_weight, ridge = settings
     severity_scale = standard_scaling(rows[:, -1:]).scale * np.sqrt(severity_weight / 2)
     scaling = Scaling(rows.mean(axis=0), np.concatenate([np.ones(rows.shape[1] - 2), [0], severity_scale]))
     shuffled = np.random.default_rng(0).permutation(len(rows))
     chosen = shuffled[_spread_over_classes(labels[shuffled], _VECTORS)]
-    basis = kernel_basis(scaling.apply(rows[chosen]), scaling, _GAMMA, storage="int8")
-    vectors = basis.vectors * basis.step
     sizes = np.bincount(labels)
     # Halfway to equal classes, so that a disease with few photos is not simply outvoted.
     weights = np.sqrt(sizes.mean() / sizes)[labels]
-    targets = np.eye(len(sizes))[labels] - 1 / len(sizes)
-    system = ridge * (rbf_kernel(vectors.astype(float), gamma=_GAMMA) + 1e-3 * np.eye(len(vectors)))
-    goal = np.zeros((len(vectors), len(sizes)))
-    for start in range(0, len(rows), _BATCH):
-        batch = slice(start, start + _BATCH)
-        roots = np.sqrt(weights[batch, None])
-        similarities = rbf_kernel(scaling.apply(rows[batch]), vectors, gamma=_GAMMA) * roots
-        system += similarities.T @ similarities
-        goal += similarities.T @ (targets[batch] * roots)
-    solution = solve(system, goal, assume_a="pos", check_finite=False)
-    return KernelExpansion(basis=basis, weights=solution, bias=np.full(len(sizes), 1 / len(sizes)))
+    targets = np.eye(len(sizes))[labels] if memberships is None else memberships
+    return kernel_ridge(rows, targets, weights, rows[chosen], scaling, _GAMMA, ridge)
