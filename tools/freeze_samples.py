@@ -9,6 +9,7 @@ on its path, so `leafwatch` and `tests.support` below are the commit's.
 import json
 import os
 import re
+import re
 import shutil
 import subprocess
 import sys
@@ -122,6 +123,11 @@ class Farm:
     def submit(self, path, **fields):
         return self.user.submit(path, **fields).raise_for_status()
 
+    @property
+    def block(self):
+        """The address of the station's block."""
+        return re.search(r'href="(/block/\w+)"', self.user.get(f"/station/{STATION}").text)[1]
+
     def open_alerts(self):
         return self.user.get("/api/alerts").json()["alerts"]
 
@@ -134,9 +140,9 @@ class Farm:
         self.hub.wait_for_count(2)
         self.corrected, self.confirmed = self.show("healthy"), self.show("rust")
         self.hub.wait_for_count(4)
-        self.submit(f"/station/{STATION}/describe", block=BLOCK, crop="Catuaí")
+        self.submit(f"{self.block}/describe", name=BLOCK, crop="Catuaí")
         self.submit(f"/station/{STATION}/note", text=NOTE)
-        self.submit("/block/thresholds", name=BLOCK, **THRESHOLDS)
+        self.submit(f"{self.block}/thresholds", **THRESHOLDS)
         self.submit("/review", action="relabel", label="mildew", leaf=[self.corrected.id])
         self.submit("/review", action="confirm", leaf=[self.confirmed.id])
         wait_until(lambda: "2 reviewed photos" in self.user.get("/export").text)
@@ -156,7 +162,7 @@ class Farm:
         leafwatch(
             "release", model, "--to", STATION, "--key", self.folder / "keys/signing.key", "--mqtt", self.broker.url
         )
-        self.submit("/block/model", name=BLOCK, files={"file": (model.name, model.read_bytes())})
+        self.submit(f"{self.block}/model", files={"file": (model.name, model.read_bytes())})
         files = [("photos", (path.name, path.read_bytes())) for path in sorted(photos.iterdir())[:2]]
         self.visit = self.submit("/scout", block=BLOCK, files=files).url.path
         wait_until(lambda: len(self.open_alerts()) >= 2)

@@ -10,10 +10,12 @@ import tempfile
 import time
 from contextlib import closing
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 import pytest
 
+from leafwatch.core.diagnosis import LeafDiagnosis
 from leafwatch.protocol.observation import Observation
 from tests.support.broker import free_port, wait_until
 from tests.support.needs import missing
@@ -40,6 +42,28 @@ def observation(seq, label="healthy", *, at=None, ago=0, severity=None, **fields
         "model": "0123456789abcdef",
     }
     return Observation(**facts | fields)
+
+
+def leaf(track, *diseases, severity=None, symptomatic=None, **fields):
+    """One of an observation's `leaves`. It is healthy, unless it has diseases or `symptomatic` is True or "unsure"."""
+    named = bool(diseases) or symptomatic is None
+    facts = {
+        "status": "ok" if named else "unknown",
+        "label": (diseases[0] if diseases else "healthy") if named else None,
+        "diseased": bool(diseases) if named else None,
+        "symptomatic": None if symptomatic == "unsure" else bool(diseases or symptomatic),
+        "present": diseases,
+        "severity_percent": 0.0 if named and not diseases else severity,
+    }
+    return LeafDiagnosis(**facts | {"track": str(track), "box": (0, 0, 100, 100)} | fields)
+
+
+def photo_of(seq, leaves, **fields):
+    """An observation from a station that lists its leaves."""
+    lead = min(leaves, key=lambda one: not one.symptomatic)
+    verdict = lead.model_dump(include={"status", "diseased", "symptomatic", "present", "severity_percent"})
+    facts = {"leaves": leaves, "gauge": "g1", "scene": "tray", "trigger": "interval"}
+    return observation(seq, lead.label, **verdict | facts | fields)
 
 
 class HubProcess(Process):
@@ -107,7 +131,7 @@ class Postgres:
         if self._user:
             shutil.chown(self._folder, self._user)
         self._run("initdb", "--auth=trust", "--username=farm", "--encoding=UTF8", "--locale=C", "--no-sync")
-        options = f"-p {self._port} -h 127.0.0.1 -k {self._folder}"
+        options = f"-p {self._port} -h 127.0.0.1 -k {self._folder} -c fsync=off"
         self._run("pg_ctl", "start", "--wait", "-l", self._folder / "log", "-o", options)
 
     def new_database(self):
@@ -135,18 +159,35 @@ def postgres():
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def store(request, tmp_path):
-    from leafwatch.hub.store.database import Database
-
     url = request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
-    with closing(Database(tmp_path / "store", url).open()) as database:
+    with closing(open_store(tmp_path / "store", url)) as database:
         yield database
 
 
-def deliver(store, *messages, channel="observation", now=None, retained=False):
+@cache
+def _empty_database():
+    from leafwatch.hub.store.database import FILE_NAME, Database
+
+    with tempfile.TemporaryDirectory() as folder:
+        Database(Path(folder)).open().close()
+        return Path(folder, FILE_NAME).read_bytes()
+
+
+def open_store(folder, url=None):
+    """A hub's database. A new one on SQLite is a copy, which is far quicker than migrating."""
+    from leafwatch.hub.store.database import FILE_NAME, Database
+
+    if not (url or (folder / FILE_NAME).exists()):
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / FILE_NAME).write_bytes(_empty_database())
+    return Database(folder, url).open()
+
+
+def deliver(store, *messages, channel="observation", now=None, retained=False, **options):
     """As the hub's link would."""
     from leafwatch.hub.inbox import commit
     from leafwatch.protocol.transport import Received
 
     received = [Received(f"leafwatch/{one.station}/{channel}", one.encode(), retained) for one in messages]
     with store.write() as connection:
-        return commit(connection, received, now or time.time())
+        return commit(connection, received, now or time.time(), **options)

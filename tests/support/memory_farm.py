@@ -14,6 +14,7 @@ from leafwatch.station.cameras.feed import CameraHealth, Capture, Feed
 from leafwatch.station.journal import read_journal
 from leafwatch.station.loop import Station
 from leafwatch.station.settings import StationSettings
+from tests.support.hubs import open_store
 
 
 class HandFeed(Feed):
@@ -94,9 +95,8 @@ class MemoryFarm:
     def start_hub(self, url=None):
         # Imported here, since the tests with a station's libraries have no hub.
         from leafwatch.hub.service import Hub
-        from leafwatch.hub.store.database import Database
 
-        database = self._hub_parts.enter_context(closing(Database(self.hub_state, url).open()))
+        database = self._hub_parts.enter_context(closing(open_store(self.hub_state, url)))
         self.hub = Hub(database, self.clock, self.broker.connect)
         self._hub_parts.enter_context(self.hub.link.transport)
         self._hub_parts.enter_context(self.hub.mirror.transport)

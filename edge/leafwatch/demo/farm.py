@@ -14,10 +14,10 @@ import numpy as np
 from leafwatch.core.limits import MIN_PHOTOS
 from leafwatch.demo import history
 from leafwatch.demo.broker import start_broker
-from leafwatch.hub.scouting import add_model
 from leafwatch.hub.service import build_hub
+from leafwatch.hub.store.blocks import block_called, set_block
 from leafwatch.hub.store.database import Database
-from leafwatch.hub.store.settings import set_block
+from leafwatch.hub.store.models import add_model
 from leafwatch.hub.web.login import Logins
 from leafwatch.hub.web.server import Server
 from leafwatch.inference.model_file import read_model
@@ -61,6 +61,7 @@ class DemoFarm:
     def running(self) -> Iterator[Client]:
         """Yields a subscriber to the observations."""
         model, packed = read_model(self._model_file)
+        crop = "" if self._played else "drawn leaves"
         with ExitStack() as parts:
             subscriber = parts.enter_context(Client(self.broker, subscriptions=[topics.topic("+", topics.OBSERVATION)]))
             subscriber.wait_online()
@@ -69,8 +70,9 @@ class DemoFarm:
             server = Server(hub, Logins(database, hub.clock, secrets.token_hex(16), token), "127.0.0.1", self._port)
             self.login_link = f"{server.address}/login?token={token}"
             with database.write() as connection:
+                add_model(connection, model, "The demo's", packed)
                 for block in ["photos"] if self._played else [plot.block for plot in history.PLOTS]:
-                    set_block(connection, block, model=add_model(connection, "The demo's", packed))
+                    set_block(connection, block_called(connection, block, crop).id, model=model.id)
             parts.enter_context(_thread(server.run, server.stop))
             if self._played:
                 cameras: dict[str, object] = {"photos": {"source": "folder", "path": "incoming"}}
@@ -78,7 +80,9 @@ class DemoFarm:
                 parts.enter_context(_thread(self._play, self._stopping.set))
             else:
                 history.place_stations(hub)
-                cameras = {plot.station: _simulated(number, plot) for number, plot in enumerate(history.PLOTS)}
+                cameras = {
+                    plot.station: _simulated(number, plot) for number, plot in enumerate(history.PLOTS) if plot.today
+                }
                 parts.enter_context(
                     _thread(lambda: history.write_history(hub, model, self._stopping), self._stopping.set)
                 )

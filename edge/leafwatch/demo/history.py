@@ -12,12 +12,14 @@ import numpy as np
 from leafwatch.core.arrays import Image
 from leafwatch.hub.days import DAY, HOUR
 from leafwatch.hub.service import Hub
-from leafwatch.hub.store.database import ObservationKey
 from leafwatch.hub.store.intake import register_stations, store_rows
+from leafwatch.hub.store.notes import add_note
 from leafwatch.hub.store.photos import store_jpegs
-from leafwatch.hub.store.stations import add_note, describe_station
+from leafwatch.hub.store.placements import correct_placement, list_placements
+from leafwatch.hub.store.sql import ObservationKey
 from leafwatch.imaging.photos import decode_photo, encode_jpeg
 from leafwatch.inference import Model
+from leafwatch.inference.overlay import draw_overlay
 from leafwatch.protocol.observation import Observation
 from leafwatch.simulation.leaves import draw_leaf
 
@@ -34,11 +36,12 @@ class Plot:
     disease: str
     peak_day: int  # counted back from today
     peak: float  # the share of leaves that are then diseased
-    today: tuple[str, ...]  # what its camera shows now
+    today: tuple[str, ...]  # what its camera shows now; nothing, if it has stopped
     note: tuple[int, str]
     foggy: range = range(0)
     silent: range = range(0)
     leaves: int = 1  # that its camera shows at once
+    followed_days: int = 0  # for which it has watched one leaf; with 0, each day's leaves are newly picked
 
 
 PLOTS = (
@@ -55,16 +58,17 @@ PLOTS = (
     ),
     Plot("river-1", "River flat", "leaf spot", 27, 0.9, ("healthy",), (26, "Sprayed copper"), silent=range(48, 54)),
     Plot("terrace-1", "Terraces", "blight", 12, 0.3, ("healthy", "healthy", "blight"), (40, "New backing card")),
+    Plot("north-2", "North slope", "rust", 0, 0.9, (), (16, "Aimed at one leaf"), silent=range(2), followed_days=16),
 )
 
 
 def place_stations(hub: Hub) -> None:
     now = time.time()
     with hub.database.write() as connection:
-        register_stations(connection, {plot.station: None for plot in PLOTS}, now)
         for plot in PLOTS:
-            describe_station(connection, plot.station, plot.block, "drawn leaves", retired=False, moved=False)
-            add_note(connection, plot.station, plot.note[1], now - plot.note[0] * DAY)
+            register_stations(connection, {plot.station: None}, now if plot.today else now - len(plot.silent) * DAY)
+            correct_placement(connection, list_placements(connection, plot.station)[0].id, plot.block)
+            add_note(connection, plot.note[1], now - plot.note[0] * DAY, station=plot.station)
 
 
 def write_history(hub: Hub, model: Model, stopping: Event) -> None:
@@ -77,27 +81,34 @@ def write_history(hub: Hub, model: Model, stopping: Event) -> None:
             frames = []
             for leaf, bgr in enumerate(_photos(plot, back, number)):
                 key = ObservationKey(plot.station, _STREAM, (DAYS - back) * _LEAVES_A_DAY + leaf + 1)
-                taken = now - back * DAY + leaf * HOUR / 60
-                when = {
-                    "time": datetime.fromtimestamp(taken, UTC),
-                    "clock_trusted": True,
-                    "boot": _STREAM,
-                    "uptime": 0.0,
-                }
-                jpeg = encode_jpeg(bgr)
-                facts = dict(model.diagnose(decode_photo(jpeg)).without_outlines()) | key._asdict() | when
-                frames.append((key, Observation(**facts, scene=str(key.seq), source="simulated"), jpeg))
+                scene = "watched" if plot.followed_days else str(key.seq)
+                frames.append((key, *_observe(model, bgr, key, scene, now - back * DAY + leaf * HOUR / 60)))
             with hub.database.write() as connection:
-                store_rows(connection, [observation for _, observation, _ in frames], {plot.station: plot.block}, now)
-                for key, _, jpeg in frames:
-                    store_jpegs(connection, key, {"thumbnail": jpeg, "full": jpeg}, now)
+                store_rows(connection, [observation for _, observation, _ in frames], now)
+                for key, _, jpegs in frames:
+                    store_jpegs(connection, key, jpegs, now)
         hub.link.has_news.set()
 
 
+def _observe(
+    model: Model, bgr: Image, key: ObservationKey, scene: str, taken: float
+) -> tuple[Observation, dict[str, bytes | None]]:
+    jpeg = encode_jpeg(bgr)
+    examination = model.examine(decode_photo(jpeg))
+    when = {"time": datetime.fromtimestamp(taken, UTC), "clock_trusted": True, "boot": _STREAM, "uptime": 0.0}
+    facts = dict(examination.diagnosis.without_outlines()) | key._asdict() | when
+    overlay = encode_jpeg(draw_overlay(bgr, examination), 70) if examination.subject else None
+    observation = Observation(**facts, scene=scene, source="simulated", trigger="interval", photo_size=examination.size)
+    return observation, {"thumbnail": jpeg, "full": jpeg, "overlay": overlay}
+
+
 def _photos(plot: Plot, back: int, number: int) -> Iterator[Image]:
-    if back in plot.silent:
+    if back in plot.silent or 0 < plot.followed_days < back:
         return
     pressure = plot.peak * math.exp(-(((back - plot.peak_day) / 11) ** 2))
+    if plot.followed_days:
+        yield draw_leaf(number, plot.disease if pressure > 0.25 else "healthy", 25 * pressure).bgr
+        return
     random = np.random.default_rng([number, back])
     for leaf in range(_LEAVES_A_DAY):
         diseased = (leaf + random.uniform(0.3, 0.7)) / _LEAVES_A_DAY < pressure

@@ -1,165 +1,193 @@
-"""When to raise an alert, when to raise it again, and when it is over."""
+"""Which alerts hold now. They are derived from the present record, so they follow every correction."""
 
-import secrets
-from collections.abc import Callable, Container, Iterator
-from typing import NamedTuple, TypedDict
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
-from leafwatch.hub.condition import condition_of, low_disk_megabytes
-from leafwatch.hub.days import DAY, HOUR, day_of
+from leafwatch.hub.condition import low_disk_megabytes
+from leafwatch.hub.days import DAY, HOUR, day_of, week_to
+from leafwatch.hub.outbreaks import Level, by_disease, is_clearly_worse, is_outbreak, thresholds_of
 from leafwatch.hub.store import summaries
-from leafwatch.hub.store.database import fetch, select_fields, upsert
-from leafwatch.hub.store.settings import BlockSettings, block_settings
-from leafwatch.hub.store.stations import list_stations
-from leafwatch.hub.store.tables import alerts, notices, targets
+from leafwatch.hub.store.alerts import OUTBREAK, Alert, Ending, Subject, next_ids, open_alerts, save_alerts
+from leafwatch.hub.survey import Survey
+from leafwatch.hub.tally import Tally
 from leafwatch.hub.text import leaves
-from leafwatch.hub.verdicts import STEADY_VOTES
+from leafwatch.hub.verdicts import CAUSE_UNSURE
 
-Subject = tuple[str, str, str]  # kind, block or station, and disease
+HUB_DISK = Subject("hub-disk", "hub")
 
 _BLIND_SECONDS = HOUR
 
 
-class Thresholds(BaseModel):
-    """Of one block."""
+class Vigil(NamedTuple):
+    """What the running hub knows of itself."""
 
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-    frames: int = Field(default=6, ge=1, le=1000, description="Confident photos of one leaf")
-    leaves: int = Field(default=3, ge=1, le=1000, description="Or diseased leaves in a week")
-    percent: float = Field(default=10, ge=0, le=100, description="And at least this % of leaves")
-    silent_hours: float = Field(default=3, ge=0.01, le=1000, description="Hours until a station is silent")
-
-
-class Level(TypedDict):
-    """How bad an outbreak is."""
-
-    leaves: int
-    percent: float
-    worst: float | None
-
-
-class Alert(NamedTuple):
-    id: str
-    kind: str
-    subject: str  # a block for an outbreak, otherwise a station
-    disease: str
-    title: str
-    body: str
-    opened: float
-    told: float
-    level: Level | None  # when people were last told
-    acknowledged: float | None
-    ended: float | None
+    listening: bool = True  # a hub that has not been for a while cannot tell who is silent
+    disk_trouble: str | None = None
 
 
 class _Finding(NamedTuple):
     title: str
     body: str
     level: Level | None = None
+    stations: tuple[str, ...] | None = None
 
 
-def thresholds_of(block: BlockSettings | None) -> Thresholds:
-    return Thresholds.model_validate(block.thresholds) if block and block.thresholds else _DEFAULTS
+@dataclass
+class Outcome:
+    open: list[Alert] = field(default_factory=list)  # with today's figures, the last told first
+    changed: list[Alert] = field(default_factory=list)  # ended ones too
+    to_tell: list[Alert] = field(default_factory=list)
+    lingering: set[str] = field(default_factory=set)  # the ids of those whose rule is no longer met
 
 
-_DEFAULTS = Thresholds()
+def update_alerts(connection: Connection, now: float, vigil: Vigil, *, corrected: bool = False) -> None:
+    outcome = derive_alerts(Survey(connection, now), vigil, corrected=corrected)
+    save_alerts(connection, outcome.changed, outcome.to_tell)
 
 
-def update_alerts(connection: Connection, now: float, *, listening: bool = True) -> None:
-    """A hub that has not been `listening` for a while cannot tell who is silent."""
-    blocks = block_settings(connection)
-    found, lingering = _outbreaks(connection, blocks, day_of(now))
-    still_open = {(row.kind, row.subject, row.disease): row for row in open_alerts(connection)}
-    if listening:
-        found |= dict(_station_troubles(connection, blocks, now, still_open))
+def derive_alerts(survey: Survey, vigil: Vigil, *, corrected: bool = False) -> Outcome:
+    """Writes nothing. Once the record has been `corrected`, an outbreak stands only if that still gives it grounds."""
+    now, stored = survey.now, open_alerts(survey.connection)
+    if survey.only:
+        stored = [one for one in stored if one.subject in (survey.only, *survey.watchers.get(survey.only, ()))]
+    # After a merge, two may be about one thing. An acknowledged one stays, or else the older.
+    held = {one.about: one for one in sorted(stored, key=lambda one: (bool(one.acknowledged), -one.opened))}
+    found = dict(_outbreaks(survey))
+    if vigil.listening:
+        found |= _station_troubles(survey, held)
+    if vigil.disk_trouble and not survey.only:
+        found[HUB_DISK] = _Finding("The hub's disk is filling", vigil.disk_trouble)
+    results = {one.id: _ended(one, Ending.MERGED, now) for one in stored if held[one.about] is not one}
+    results |= {
+        one.id: _without_finding(survey, one, vigil, corrected) for one in held.values() if one.about not in found
+    }
+    outcome = Outcome(lingering={one.id for one in results.values() if not one.ended})
+    withdrawn = [one for one in results.values() if one.ending == Ending.CORRECTED]
+    ids = next_ids(survey.connection, found.keys() - held.keys())
     for subject, finding in found.items():
-        if (alert := still_open.get(subject)) is None:
-            name = secrets.token_hex(8)
-            row = dict(zip(("kind", "subject", "disease"), subject, strict=True)) | finding._asdict()
-            connection.execute(alerts.insert().values(id=name, opened=now, told=now, **row))
-            _queue_notices(connection, name, now)
-        elif now >= alert.told + DAY and _is_clearly_worse(alert.level, finding.level):
-            worse = finding._replace(title=f"Worse: {finding.title}")._asdict()
-            connection.execute(
-                alerts.update().where(alerts.c.id == alert.id).values(told=now, acknowledged=None, **worse)
+        before = held.get(subject) or _take_forerunner(survey, withdrawn, subject, finding)
+        alert = before or Alert(ids[subject], *subject, "", "", now, now, finding.level)
+        if worse := now >= alert.told + DAY and is_clearly_worse(alert.level, finding.level):
+            alert = alert._replace(told=now, level=finding.level, acknowledged=None)
+        if subject.kind == OUTBREAK:
+            alert = alert._replace(subject=subject.subject, disease=subject.disease, ended=None, ending=None)
+            alert = alert._replace(
+                met=survey.today, judged=survey.week[subject.subject].judged, stations=finding.stations
             )
-            _queue_notices(connection, alert.id, now)
-        elif finding.body != alert.body:  # update the page, but send no notice
-            connection.execute(alerts.update().where(alerts.c.id == alert.id).values(body=finding.body))
-    for subject, alert in still_open.items():
-        if subject not in found and not (lingering(subject) if alert.kind == "outbreak" else not listening):
-            connection.execute(alerts.update().where(alerts.c.id == alert.id).values(ended=now))
+        results[alert.id] = alert = _worded(alert, finding)
+        if worse or not before:
+            outcome.to_tell.append(alert)
+    saved = {one.id: one for one in stored}
+    outcome.changed = [one for one in results.values() if one != saved.get(one.id)]
+    outcome.open = sorted((one for one in results.values() if not one.ended), key=lambda one: (-one.told, one.title))
+    return outcome
 
 
-def open_alerts(connection: Connection) -> list[Alert]:
-    query = select_fields(Alert, alerts).where(alerts.c.ended.is_(None)).order_by(alerts.c.told.desc())
-    return fetch(connection, Alert, query)
+def outbreak_title(survey: Survey, block: str, disease: str) -> str:
+    name = "Symptoms (cause unsure)" if disease == CAUSE_UNSURE else survey.catalogue.name(disease)
+    return f"{name} in {survey.blocks[block].name}"
 
 
-def ended_alerts(connection: Connection, count: int) -> list[Alert]:
-    query = select_fields(Alert, alerts).where(alerts.c.ended.is_not(None)).order_by(alerts.c.ended.desc())
-    return fetch(connection, Alert, query.limit(count))
+def _worded(alert: Alert, finding: _Finding) -> Alert:
+    """`Worse` is dropped where a correction has taken back what was worse."""
+    told, level = alert.level, finding.level
+    stands = told and level and level["leaves"] >= told["leaves"] and (level["worst"] or 0) >= (told["worst"] or 0) / 2
+    return alert._replace(
+        title="Worse: " * bool(stands and alert.told > alert.opened) + finding.title, body=finding.body
+    )
 
 
-def acknowledge(connection: Connection, alert: str, now: float) -> None:
-    connection.execute(alerts.update().where(alerts.c.id == alert).values(acknowledged=now))
-    connection.execute(notices.delete().where(notices.c.alert == alert))
+def _ended(alert: Alert, ending: Ending, now: float) -> Alert:
+    return alert._replace(ended=now, ending=ending.value)
 
 
-def _outbreaks(
-    connection: Connection, blocks: dict[str, BlockSettings], today: int
-) -> tuple[dict[Subject, _Finding], Callable[[Subject], bool]]:
-    """Those that meet the rule now, and a test of whether an open one is still not over."""
-    week, found = summaries.week_by_block(connection, today), {}
-    for disease in summaries.diseases_this_week(connection, today, STEADY_VOTES):
-        limits, judged = thresholds_of(blocks.get(disease.block)), week[disease.block].judged
-        percent = 100 * disease.leaves / judged
-        repeated = disease.run >= limits.frames or disease.leaves >= limits.leaves or disease.reviewed
-        spreading = (disease.growing and disease.run >= limits.frames) or disease.unmeasured_run >= limits.frames
-        if spreading or (repeated and percent >= limits.percent):
-            worst = "" if disease.worst is None else f" The worst has lesions on {disease.worst:.1f}% of it."
-            found["outbreak", disease.block, disease.label] = _Finding(
-                f"{disease.label} in {disease.block}",
-                f"Seen on {disease.leaves} of {leaves(judged)} in the last 7 days.{worst}",
-                {"leaves": disease.leaves, "percent": percent, "worst": disease.worst},
+def _take_forerunner(survey: Survey, withdrawn: list[Alert], subject: Subject, finding: _Finding) -> Alert | None:
+    """An outbreak whose leaves have been moved to another block is the same one, and is not told again."""
+    crop = survey.blocks[subject.subject].crop if subject.kind == OUTBREAK else ""
+    for alert in withdrawn:
+        same = survey.catalogue.ids(crop, [survey.catalogue.name(alert.disease)]) or (alert.disease,)
+        if same == (subject.disease,) and set(alert.stations or ()) & set(finding.stations or ()):
+            withdrawn.remove(alert)
+            return alert
+    return None
+
+
+def _outbreaks(survey: Survey) -> Iterator[tuple[Subject, _Finding]]:
+    """Those that meet the rule today."""
+    for block, sick in survey.sick.items():
+        if not survey.blocks[block].closed:
+            limits = thresholds_of(survey.blocks[block].thresholds)
+            for disease, some in by_disease(sick).items():
+                if is_outbreak(disease, some, survey.week[block].judged, limits):
+                    yield Subject(OUTBREAK, block, disease), _figures(survey, block, disease)
+
+
+def _figures(survey: Survey, block: str, disease: str) -> _Finding:
+    week, sick = survey.week.get(block) or Tally(), by_disease(survey.sick.get(block, ())).get(disease, [])
+    worst = max((some.worst for some in sick if some.worst is not None), default=None)
+    body = f"Seen on {week.sick(disease)} of {leaves(week.judged)} in the last 7 days."
+    body += "" if worst is None else f" The worst has lesions on {worst:.1f}% of it."
+    level = Level(leaves=week.sick(disease), percent=week.incidence(disease) or 0, worst=worst)
+    level["gauges"] = sorted(gauge or "" for gauge in week.gauges)
+    return _Finding(
+        outbreak_title(survey, block, disease),
+        body if week.judged else "No leaf has been judged in the last 7 days.",
+        level,
+        tuple(sorted({some.station for some in sick})),
+    )
+
+
+def _without_finding(survey: Survey, alert: Alert, vigil: Vigil, corrected: bool) -> Alert:
+    """An open alert whose rule is not met today. An outbreak stays open until there is a sign that it is over."""
+    if alert.kind != OUTBREAK:
+        return _ended(alert, Ending.OVER, survey.now) if vigil.listening or alert.about == HUB_DISK else alert
+    block, disease = alert.subject, alert.disease
+    if survey.blocks[block].closed:
+        return _ended(alert, Ending.CLOSED, survey.now)
+    if not (standing := _last_met(survey, alert) if corrected else alert):
+        return _ended(alert, Ending.CORRECTED, survey.now)
+    finding, week = _figures(survey, block, disease), survey.week.get(block) or Tally()
+    if not week.sick(disease):
+        first_day = week_to(standing.met or survey.today)[0]
+        showed = summaries.stations_showing(survey.connection, block, disease, first_day)
+        watchers = survey.watchers.get(block, set())
+        if stalled := sorted(watchers & showed.keys() - week.stations):
+            doubt = (
+                f" That is no sign of recovery: {', '.join(stalled[:3])} showed it, and has judged no leaf this week."
             )
-    seen = summaries.seen_this_week(connection, today)
-
-    def lingers(subject: Subject) -> bool:
-        """The disease was seen this week, or no leaf of the block was judged, which is no sign of recovery."""
-        return subject[1:] in seen or subject[1] not in week or not week[subject[1]].judged
-
-    return found, lingers
+            finding = finding._replace(body=finding.body + doubt)
+        elif max(showed.values(), default=0) not in week_to(survey.today) and (week.judged or not watchers):
+            return _ended(alert, Ending.NOT_SEEN if week.judged else Ending.UNWATCHED, survey.now)
+    return _worded(standing, finding)
 
 
-def _station_troubles(
-    connection: Connection, blocks: dict[str, BlockSettings], now: float, still_open: Container[Subject]
-) -> Iterator[tuple[Subject, _Finding]]:
-    for station in list_stations(connection):
-        condition, name = condition_of(station, now), station.id
-        if condition.silent_seconds > thresholds_of(blocks.get(station.block)).silent_hours * HOUR:
-            yield ("silent", name, ""), _Finding(f"{name} is silent", f"It was {condition.chores[0]}.")
-        unseen = condition.look in ("silent", "blind") and ("blind", name, "") in still_open
+def _last_met(survey: Survey, alert: Alert) -> Alert | None:
+    """The alert with a day, since it was raised, on which the record as it now stands meets the rule.
+
+    Healthy leaves that came in after it was last met do not count against it.
+    """
+    own, limits = summaries.LEAF.block == alert.subject, thresholds_of(survey.blocks[alert.subject].thresholds)
+    days = range(survey.today, day_of(alert.opened) - 1, -1)
+    for day in sorted(days, key=lambda day: day != alert.met):
+        sick = summaries.sick_by_block(survey.connection, day, own).get(alert.subject, ())
+        if some := by_disease(sick).get(alert.disease):
+            judged = summaries.week_by_block(survey.connection, day, own)[alert.subject].judged
+            judged = min(judged, alert.judged or judged) if day == alert.met else judged
+            if is_outbreak(alert.disease, some, judged, limits):
+                return alert._replace(met=day, judged=judged)
+    return None
+
+
+def _station_troubles(survey: Survey, still_open: Container[Subject]) -> Iterator[tuple[Subject, _Finding]]:
+    for condition in survey.conditions:
+        station, name = condition.station, condition.station.id
+        if condition.silent_seconds > thresholds_of(survey.blocks[station.block].thresholds).silent_hours * HOUR:
+            yield Subject("silent", name), _Finding(f"{name} is silent", f"It was {condition.chores[0]}.")
+        unseen = condition.look in ("silent", "blind") and Subject("blind", name) in still_open
         if condition.blind_seconds > _BLIND_SECONDS or unseen:
-            yield ("blind", name, ""), _Finding(f"{name} cannot see", f"Cause: {condition.detail}.")
+            yield Subject("blind", name), _Finding(f"{name} cannot see", f"Cause: {condition.detail}.")
         if (megabytes := low_disk_megabytes(station)) is not None and not station.retired:
-            yield ("disk", name, ""), _Finding(f"{name}'s disk is filling", f"{megabytes:.0f} MB are left.")
-
-
-def _is_clearly_worse(before: Level | None, now: Level | None) -> bool:
-    if not (before and now):
-        return False
-    wider = now["leaves"] >= before["leaves"] + 2 and now["percent"] >= before["percent"] + 20
-    old, new = before["worst"], now["worst"]
-    return wider or (old is not None and new is not None and new >= max(2 * old, old + 5))
-
-
-def _queue_notices(connection: Connection, alert: str, now: float) -> None:
-    rows = [
-        {"alert": alert, "target": one, "told": now, "due": now, "tries": 0}
-        for one in connection.scalars(select(targets.c.id))
-    ]
-    upsert(connection, notices, rows)
+            yield Subject("disk", name), _Finding(f"{name}'s disk is filling", f"{megabytes:.0f} MB are left.")

@@ -1,10 +1,13 @@
 """How a station is, at a glance. No I/O."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
 from leafwatch.hub.days import HOUR, duration
 from leafwatch.hub.store.stations import StationRow
+from leafwatch.hub.tally import Tally
+from leafwatch.hub.text import leaves
 
 Look = Literal["silent", "blind", "diseased", "unsure", "waiting", "healthy", "retired"]
 
@@ -33,9 +36,10 @@ class Condition:
     blind_seconds: float = 0.0
 
 
-def condition_of(station: StationRow, now: float) -> Condition:
+def condition_of(station: StationRow, last_day: Tally, name_of: Callable[[str], str], now: float) -> Condition:
+    """`last_day` has the leaves of the day of its last photo, and `name_of` gives a class's name."""
     if station.retired:
-        return Condition(station, "retired", "", ())
+        return Condition(station, "retired", f"now called {station.successor}" if station.successor else "", ())
     chores = [station.trouble] if station.trouble else []
     if (megabytes := low_disk_megabytes(station)) is not None:
         chores.append(f"only {megabytes:.0f} MB of disk left")
@@ -50,6 +54,9 @@ def condition_of(station: StationRow, now: float) -> Condition:
     if station.camera_fault:
         blind = now - (station.camera_fault_since or now)
         return Condition(station, "blind", station.camera_fault, (station.camera_fault, *chores), blind_seconds=blind)
+    if (idle := now - max(station.recorded, station.last_time or 0)) > _STALE_SECONDS:
+        detail = f"no photo for {duration(idle)}"
+        return Condition(station, "blind", detail, (f"{detail}, though it is online", *chores), blind_seconds=idle)
     if station.last_time is None:
         return Condition(station, "waiting", "", tuple(chores))
     if station.last_status in ("unusable", "error"):
@@ -61,12 +68,18 @@ def condition_of(station: StationRow, now: float) -> Condition:
     if now - station.last_time > _STALE_SECONDS:  # an old verdict says nothing about today
         detail = f"no photo for {duration(now - station.last_time)}"
         return Condition(station, "blind", detail, (detail, *chores))
-    if station.leaf_label is None:
-        return Condition(station, "unsure", station.last_reason or "", tuple(chores))
-    if not station.leaf_diseased:
-        return Condition(station, "healthy", "", tuple(chores))
-    severity = "" if station.leaf_severity is None else f", {station.leaf_severity:.1f}% of the leaf"
-    return Condition(station, "diseased", station.leaf_label + severity, tuple(chores))
+    if last_day.sick():
+        names = ", ".join(map(name_of, last_day.diseases))
+        if last_day.seen > 1:
+            detail = f"{last_day.sick()} of {leaves(last_day.judged)}: {names}"
+        else:
+            detail = names if last_day.severity() is None else f"{names}, {last_day.severity():.1f}% of the leaf"
+        return Condition(station, "diseased", detail, tuple(chores))
+    if last_day.judged <= last_day.unsure:
+        detail = f"{last_day.unsure} of {leaves(last_day.seen)}" if last_day.seen > 1 else station.last_reason or ""
+        return Condition(station, "unsure", detail if last_day.seen else "no leaf found", tuple(chores))
+    unsure = f", {last_day.unsure} more unsure" if last_day.unsure else ""
+    return Condition(station, "healthy", leaves(last_day.judged) + unsure if last_day.seen > 1 else "", tuple(chores))
 
 
 def low_disk_megabytes(station: StationRow) -> float | None:

@@ -1,126 +1,272 @@
-"""The hub's data as tidy tables, alike for CSV and JSON; and reviewed photos as a training set."""
+"""The hub's data as tidy tables, alike for CSV and JSON."""
 
-import zipfile
-from collections.abc import Callable, Iterator
-from typing import IO, Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select, tuple_
 
 from leafwatch.core.diagnosis import severity_level
-from leafwatch.hub.days import iso_day, iso_time
-from leafwatch.hub.errors import HubError
+from leafwatch.hub.curves import Curve
+from leafwatch.hub.days import day_of, iso_day, iso_time
 from leafwatch.hub.store import summaries
-from leafwatch.hub.store.database import ObservationKey, same_leaf_and_day
-from leafwatch.hub.store.photos import read_jpeg
-from leafwatch.hub.store.reviews import reviewed_photos
-from leafwatch.hub.store.tables import observations, sightings
-from leafwatch.hub.tally import area_under
-from leafwatch.reporting.spreadsheet import csv_chunks
+from leafwatch.hub.store.blocks import Block, list_blocks
+from leafwatch.hub.store.catalogue import CAUSE_UNSURE_NAME, Catalogue
+from leafwatch.hub.store.leaves import READINGS, Corrected, corrected
+from leafwatch.hub.store.notes import list_notes
+from leafwatch.hub.store.reviews import list_reviews
+from leafwatch.hub.store.rollup import SIGHTINGS
+from leafwatch.hub.store.sql import AnyRow, ObservationKey, ReadingKey, same_observation, same_reading
+from leafwatch.hub.store.tables import observations, readings, reviews, sightings
+from leafwatch.hub.tally import Tally
+from leafwatch.hub.verdicts import Sighting
 
 ExportRow = dict[str, Any]
 
 _AS_STORED = (
-    "station",
-    "stream",
-    "seq",
-    "block",
-    "clock",
-    "scene",
-    "source",
-    "trigger",
-    "status",
-    "best",
-    "confidence",
+    *("station", "stream", "seq", "clock", "scene", "source", "trigger", "status", "best", "confidence"),
+    *("lesion_count", "reason", "model", "gauge"),
 )
-_ALSO_STORED = ("lesion_count", "reason", "model")
+_PHOTOS_AT_ONCE = 2000
+_MEASURES = {"severity": Tally.severity, "incidence": Tally.incidence}
 
 
 class Table(NamedTuple):
     columns: tuple[str, ...]
-    rows: Callable[[Connection], Iterator[ExportRow]]
+    rows: Callable[[Connection, float], Iterator[ExportRow]]  # given the time
 
 
-def observation_rows(
-    connection: Connection, after: ObservationKey | None = None, limit: int | None = None
-) -> Iterator[ExportRow]:
-    """`label` follows a review of the leaf, and `model_label` never does."""
-    observed, leaf = observations.c, sightings.c
-    stored = (*_AS_STORED, *_ALSO_STORED, "time", "label", "diseased", "severity_percent")
-    verdict = (leaf[name].label(f"leaf_{name}") for name in ("label", "diseased", "severity", "reviewed"))
-    key = observed.station, observed.stream, observed.seq
-    query = select(*(observed[name] for name in stored), *verdict).order_by(*key).limit(limit)
-    query = query.outerjoin(sightings, same_leaf_and_day(sightings, observations))
-    if after:
-        query = query.where(tuple_(*key) > tuple_(*after))
+def observation_page(connection: Connection, after: ObservationKey | None, limit: int) -> list[ExportRow]:
+    """`label` follows reviews and the classes' names, and `model_label` never does."""
+    photo, blocks, catalogue = observations.c, list_blocks(connection), Catalogue(connection)
+    stored = (*_AS_STORED, "block", "time", "label", "diseased", "severity_percent", "symptomatic", "present")
+    key = photo.station, photo.stream, photo.seq
+    among = select(readings.c.among).where(same_observation(readings, observations), readings.c.box.is_not(None))
+    query = select(*(photo[name] for name in stored), among.limit(1).scalar_subquery().label("leaves"))
+    query = query.where(tuple_(*key) > tuple_(*after)) if after else query
+    rows = connection.execute(query.order_by(*key).limit(limit)).all()
+    reviewed, found = _reviewed_photos(connection, catalogue, rows), []
+    for row in rows:
+        crop, its_leaves = blocks[row.block].crop, reviewed.get(ObservationKey(*row[:3]))
+        verdict = _after_reviews(its_leaves, catalogue) if its_leaves else _as_said(row, crop, catalogue)
+        severity = verdict["severity_percent"]
+        found.append(
+            dict(zip(_AS_STORED, row, strict=False))
+            | {"id": str(ObservationKey(*row[:3])), "block": blocks[row.block].name, "time": iso_time(row.time)}
+            | {"model_label": row.label, "reviewed": bool(its_leaves), "leaves": row.leaves}
+            | {"severity_level": None if severity is None else severity_level(severity)}
+            | verdict
+        )
+    return found
+
+
+def _reviewed_photos(
+    connection: Connection, catalogue: Catalogue, photos: Sequence[AnyRow]
+) -> dict[ObservationKey, list[Corrected]]:
+    """All the leaves of those photos in which a review reaches any."""
+    if not photos:
+        return {}
+    shown, other = readings.alias("shown"), readings.alias("other")
+    reviewed = select(shown.c.leaf).join_from(reviews, shown, same_reading(reviews, shown))
+    key = tuple_(readings.c.station, readings.c.stream, readings.c.seq)
+    has_one = select(other.c.leaf).where(same_observation(other, observations), other.c.leaf.in_(reviewed)).exists()
+    query = READINGS.where(key >= tuple_(*photos[0][:3]), key <= tuple_(*photos[-1][:3]), has_one)
+    found = defaultdict(list)
+    for one in corrected(connection, catalogue, query.order_by(readings.c.place)):
+        found[one.key.photo].append(one)
+    return {photo: its for photo, its in found.items() if any(one.reviewed for one in its)}
+
+
+def _as_said(photo: AnyRow, crop: str, catalogue: Catalogue) -> ExportRow:
+    present = photo.present or ([photo.label] if photo.diseased else [])
+    return {
+        "label": photo.label and catalogue.present_name(crop, photo.label),
+        "diseased": photo.diseased,
+        "symptomatic": photo.diseased if photo.symptomatic is None else photo.symptomatic,
+        "present": _listed([catalogue.present_name(crop, name) for name in present]),
+        "severity_percent": photo.severity_percent,
+    }
+
+
+def _after_reviews(leaves: Sequence[Corrected], catalogue: Catalogue) -> ExportRow:
+    """As on a station, a photo's verdict is that of its first leaf with symptoms, a named one if there is one."""
+    lead = min(leaves, key=lambda one: (not one.finding.diseases, not one.finding.symptomatic, not one.finding.counts))
+    label = lead.label(catalogue)
+    return {
+        "label": label,
+        "diseased": lead.finding.symptomatic if label else None,
+        "symptomatic": lead.finding.symptomatic,
+        "present": _listed(catalogue.names(name for one in (lead, *leaves) for name in one.finding.diseases)),
+        "severity_percent": lead.finding.severity,
+    }
+
+
+def observation_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
+    after = None
+    while rows := observation_page(connection, after, _PHOTOS_AT_ONCE):
+        yield from rows
+        after = ObservationKey(*(rows[-1][name] for name in ObservationKey._fields))
+
+
+def leaf_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
+    blocks, catalogue = list_blocks(connection), Catalogue(connection)
+    query = SIGHTINGS.order_by(sightings.c.leaf, sightings.c.block, sightings.c.day)
     for row in connection.execute(query.execution_options(yield_per=2000)):
-        reviewed = bool(row.leaf_reviewed)
-        severity = row.leaf_severity if reviewed and row.leaf_diseased != row.diseased else row.severity_percent
-        yield dict(zip((*_AS_STORED, *_ALSO_STORED), row, strict=False)) | {
-            "id": f"{row.station}:{row.stream}:{row.seq}",
-            "time": iso_time(row.time),
-            "label": row.leaf_label if reviewed else row.label,
-            "model_label": row.label,
-            "reviewed": reviewed,
-            "diseased": row.leaf_diseased if reviewed else row.diseased,
-            "severity_percent": severity,
-            "severity_level": None if severity is None else severity_level(severity),
+        one = Sighting(*row)
+        votes = zip(catalogue.names(one.named), one.name_votes, strict=True)
+        unnamed = CAUSE_UNSURE_NAME if one.symptomatic else None
+        yield {
+            "leaf": one.leaf,
+            "track": one.leaf.partition(":")[2],
+            "station": one.station,
+            "block": blocks[one.block].name,
+            "crop": blocks[one.block].crop,
+            "day": iso_day(one.day),
+            "counted": one.counts,
+            "symptomatic": one.symptomatic,
+            "diseases": _listed(catalogue.names(one.diseases)) or unnamed,
+            "severity_percent": _rounded(one.severity),
+            "reviewed": one.reviewed,
+            "photos": one.photos,
+            "photos_with_symptoms": one.sick_photos,
+            "photos_without": one.healthy_photos,
+            "photos_named": one.named_photos,
+            "name_votes": _listed([f"{name}: {count}" for name, count in votes]),
+            "model_symptomatic": one.said,
+            "model_diseases": _listed(catalogue.names(one.said_diseases)),
+            "gauge": one.gauge,
+            "model_severity_percent": _rounded(one.measured),
+            "photo": _photo_of(one),
         }
 
 
-def progress_rows(connection: Connection) -> Iterator[ExportRow]:
-    for block in summaries.block_names(connection):
-        for day, tally in summaries.by_day(connection, 0, block=block).items():
-            counts = {"leaves": tally.seen, "judged": tally.judged, "diseased": tally.diseased}
-            shares = {"incidence_percent": _rounded(tally.incidence), "severity_percent": _rounded(tally.severity)}
-            yield {"block": block, "day": iso_day(day), **counts, **shares}
+def _curves(connection: Connection, now: float) -> Iterator[tuple[Block, Curve]]:
+    for block in list_blocks(connection).values():
+        if (curve := summaries.curve_of(connection, day_of(now), sightings.c.block == block.id)).days:
+            yield block, curve
 
 
-def audpc_rows(connection: Connection) -> Iterator[ExportRow]:
-    for block in summaries.block_names(connection):
-        if days := summaries.by_day(connection, 0, block=block):
-            yield {
-                "block": block,
-                "first_day": iso_day(min(days)),
-                "last_day": iso_day(max(days)),
-                "days_seen": len(days),
-                "leaves": summaries.leaves_seen(connection, block),
-                "audpc_severity": _rounded(area_under([(day, tally.severity) for day, tally in days.items()])),
-                "audpc_incidence": _rounded(area_under([(day, tally.incidence) for day, tally in days.items()])),
-            }
+def _progress(block: Block, curve: Curve, disease: str | None) -> Iterator[ExportRow]:
+    losses = curve.losses(disease)
+    for day, tally in curve.days.items():
+        yield (
+            {"block": block.name, "day": iso_day(day), "leaves": tally.seen, "judged": tally.judged}
+            | {"diseased": tally.sick(disease), "sick_leaves_lost": losses.get(day, 0)}
+            | {f"{name}_percent": _rounded(measure(tally, disease)) for name, measure in _MEASURES.items()}
+            | {"gauges": _listed(sorted(gauge or "0.1.0" for gauge in tally.gauges))}
+        )
 
 
+def _audpc(block: Block, curve: Curve, disease: str | None) -> Iterator[ExportRow]:
+    losses = curve.losses(disease)
+    row = {"block": block.name, "first_day": iso_day(min(curve.days)), "last_day": iso_day(max(curve.days))}
+    counts = {"days_seen": len(curve.days), "gauge_changes": len(curve.gauge_changes())}
+    lost = {"sick_leaves_lost": sum(losses.values()), "first_loss": iso_day(min(losses)) if losses else None}
+    areas: ExportRow = {}
+    for name, measure in _MEASURES.items():
+        area = curve.area(measure, disease)
+        areas[f"audpc_{name}"], areas[f"{name}_days"] = area and _rounded(area.percent_days), area and area.days
+        areas[f"{name}_from"], areas[f"{name}_to"] = area and iso_day(area.first_day), area and iso_day(area.last_day)
+    yield row | counts | lost | areas
+
+
+def progress_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
+    return (row for block, curve in _curves(connection, now) for row in _progress(block, curve, None))
+
+
+def audpc_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
+    for block, curve in _curves(connection, now):
+        yield next(_audpc(block, curve, None)) | {"leaves": summaries.leaves_seen(connection, block.id)}
+
+
+def _by_disease(
+    rows_of: Callable[[Block, Curve, str], Iterator[ExportRow]],
+) -> Callable[[Connection, float], Iterator[ExportRow]]:
+    def rows(connection: Connection, now: float) -> Iterator[ExportRow]:
+        catalogue = Catalogue(connection)
+        for block, curve in _curves(connection, now):
+            for disease in sorted(curve.diseases(), key=catalogue.name):
+                yield from (row | {"disease": catalogue.name(disease)} for row in rows_of(block, curve, disease))
+
+    return rows
+
+
+def note_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
+    blocks = list_blocks(connection)
+    for note in reversed(list_notes(connection)):
+        yield {
+            "block": blocks[note.block].name,
+            "station": note.station,
+            "day": iso_day(day_of(note.time)),
+            "text": note.text,
+        }
+
+
+def review_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
+    blocks, catalogue = list_blocks(connection), Catalogue(connection)
+    for one in reversed(list_reviews(connection)):
+        names = [catalogue.present_name(blocks[one.block].crop, name) for name in one.names]
+        yield {
+            "number": one.number,
+            "time": iso_time(one.time),
+            "leaf": one.leaf,
+            "block": blocks[one.block].name,
+            "photo": _photo_of(one),
+            "photo_time": iso_time(one.photo_time),
+            "is_leaf": one.symptomatic is not None,
+            "symptomatic": one.symptomatic,
+            "classes": _listed(names),
+        }
+
+
+_PROGRESS = (
+    "day",
+    "leaves",
+    "judged",
+    "diseased",
+    "incidence_percent",
+    "severity_percent",
+    "sick_leaves_lost",
+    "gauges",
+)
+_AREAS = (
+    *("audpc_severity", "audpc_incidence", "severity_from", "severity_to", "severity_days", "incidence_from"),
+    *("incidence_to", "incidence_days", "sick_leaves_lost", "first_loss", "gauge_changes"),
+)
 TABLES = {
     "observations": Table(
         (
             *("station", "seq", "stream", "id", "block", "time", "clock", "scene", "source", "trigger", "status"),
             *("label", "model_label", "reviewed", "diseased", "best", "confidence", "severity_percent"),
-            *("severity_level", *_ALSO_STORED),
+            *("severity_level", "lesion_count", "reason", "model", "symptomatic", "present", "leaves", "gauge"),
         ),
         observation_rows,
     ),
-    "progress": Table(
-        ("block", "day", "leaves", "judged", "diseased", "incidence_percent", "severity_percent"), progress_rows
+    "leaves": Table(
+        (
+            *("leaf", "track", "station", "block", "crop", "day", "counted", "symptomatic", "diseases"),
+            *("severity_percent", "reviewed", "photos", "photos_with_symptoms", "photos_without", "photos_named"),
+            *("name_votes", "model_symptomatic", "model_diseases", "model_severity_percent", "gauge", "photo"),
+        ),
+        leaf_rows,
     ),
-    "audpc": Table(
-        ("block", "first_day", "last_day", "days_seen", "leaves", "audpc_severity", "audpc_incidence"), audpc_rows
+    "progress": Table(("block", *_PROGRESS), progress_rows),
+    "progress-by-disease": Table(("block", "disease", *_PROGRESS), _by_disease(_progress)),
+    "audpc": Table(("block", "first_day", "last_day", "days_seen", "leaves", *_AREAS), audpc_rows),
+    "audpc-by-disease": Table(("block", "disease", "first_day", "last_day", "days_seen", *_AREAS), _by_disease(_audpc)),
+    "notes": Table(("block", "station", "day", "text"), note_rows),
+    "reviews": Table(
+        ("number", "time", "leaf", "block", "photo", "photo_time", "is_leaf", "symptomatic", "classes"), review_rows
     ),
 }
 
 
-def write_training_set(connection: Connection, file: IO[bytes]) -> int:
-    """A zip file of the reviewed photos and `labels.csv`, in which each leaf is a group. Returns how many."""
-    if not (held := [row for row in reviewed_photos(connection) if row.held]):
-        raise HubError("No reviewed photo has reached the hub yet. Review some leaves while their stations are online.")
-    rows = []
-    with zipfile.ZipFile(file, "w") as archive:
-        for row in held:
-            path = f"{row.station}-{row.stream}-{row.seq}.jpg"
-            rows.append({"path": path, "label": row.label, "group": row.leaf})
-            archive.writestr(
-                path, read_jpeg(connection, ObservationKey(row.station, row.stream, row.seq), "full") or b""
-            )
-        archive.writestr("labels.csv", b"".join(csv_chunks(("path", "label", "group"), rows)))
-    return len(rows)
+def _photo_of(one: Any) -> str:
+    return str(ReadingKey(ObservationKey(one.station, one.stream, one.seq), one.place))
+
+
+def _listed(names: Sequence[str]) -> str | None:
+    return "; ".join(dict.fromkeys(names)) or None
 
 
 def _rounded(value: float | None) -> float | None:

@@ -42,7 +42,10 @@ class Committed:
     clashes: list[tuple[str, Receipt]] = field(default_factory=list)
 
 
-def commit(connection: Connection, messages: Sequence[Received], now: float) -> Committed:
+def commit(
+    connection: Connection, messages: Sequence[Received], now: float, *, prompt: bool = True, thumbnails: bool = True
+) -> Committed:
+    """Messages that are not `prompt` may have waited, at the broker or for the database."""
     observations, others, causes = [], [], {}
     dropped: Counter[str] = Counter()
     for message in messages:
@@ -63,10 +66,10 @@ def commit(connection: Connection, messages: Sequence[Received], now: float) -> 
     for content, retained in others:
         match content:
             case StationStatus():
-                note_status(connection, content, now, live=not retained)
+                note_status(connection, content, now, live=not retained, prompt=prompt)
             case UpdateReport():
                 note_update(connection, content, now)
-            case Pictures():
+            case Pictures() if thumbnails or content.size == "photo":
                 store_pictures(connection, content, now)
     streams = stream_rows(connection, (status.station for status in statuses))
     for status in statuses:
@@ -103,7 +106,9 @@ def _decode(connection: Connection, message: Received) -> Incoming:
         raise MessageError("malformed: its text has a null character")
     if isinstance(content, Observation):
         names = (content.label, content.best, content.model, *(content.scores or ()))
-        if len(names) > MAX_CLASSES + 3 or any(len(name or "") > MAX_NAME_LENGTH for name in names):
+        said = {name for one in (content, *content.leaves) for name in (one.label, one.best, *one.present) if name}
+        too_long = any(len(name or "") > MAX_NAME_LENGTH for name in (*names, *said))
+        if len(names) > MAX_CLASSES + 3 or len(said) > MAX_CLASSES or too_long:
             raise MessageError("oversized: too many classes, or too long a name")
     elif isinstance(content, Pictures):
         if any(jpeg and not jpeg.startswith(b"\xff\xd8") for jpeg in (content.photo, content.overlay)):

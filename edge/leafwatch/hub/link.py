@@ -11,8 +11,9 @@ from leafwatch.core.clock import Clock
 from leafwatch.hub import inbox
 from leafwatch.hub.days import DAY
 from leafwatch.hub.receipts import Receipts
-from leafwatch.hub.store.database import Database, ObservationKey
+from leafwatch.hub.store.database import Database
 from leafwatch.hub.store.photos import photos_to_ask_for
+from leafwatch.hub.store.sql import ObservationKey
 from leafwatch.hub.store.stations import count_drop
 from leafwatch.protocol import topics
 from leafwatch.protocol.requests import Command
@@ -21,6 +22,7 @@ from leafwatch.protocol.transport import Connected, Connector, Disconnected, Rec
 _BATCH = 1000
 _GATHER_SECONDS = 0.1  # in a flood, a fuller batch shares one commit
 _ASK_SECONDS = 2
+_CATCH_UP_SECONDS = 60  # after connecting, a flood or a failed write, in which a message may be an old one
 _THUMBNAIL_RETRY_SECONDS = 600
 _log = logging.getLogger(__name__)
 
@@ -42,7 +44,9 @@ class Link:
         self._receipts = Receipts()
         self._orders: deque[tuple[str, Command]] = deque(maxlen=1000)
         self._asked: dict[ObservationKey, float] = {}
-        self._next_ask = 0.0
+        self._next_ask = self._caught_up_at = 0.0
+        self._failed_at = float("-inf")
+        self.keeps_thumbnails = True
         self.connected_since: float | None = None
         self.trouble: str | None = f"The hub is connecting to {self.transport.address}."
         self.has_news = Event()
@@ -58,6 +62,10 @@ class Link:
             self._asked[key] = now
             self.order(key.station, Command(command="thumbnail", stream=key.stream, seq=key.seq))
 
+    def is_stalled(self) -> bool:
+        """Whether a write has just failed, so that stations may have spoken unheard."""
+        return self._clock.uptime() < self._failed_at + _CATCH_UP_SECONDS
+
     def run(self, stopping: Event) -> None:
         with self.transport:
             while not stopping.is_set():
@@ -65,6 +73,7 @@ class Link:
                     self.turn(0.25)
                 except (OperationalError, InterfaceError) as error:
                     self._note_trouble(f"The hub cannot write to its database: {error.orig}")
+                    self._failed_at = self._clock.uptime()
                     self._clock.sleep(1, stopping)
 
     def turn(self, timeout: float) -> None:
@@ -80,6 +89,8 @@ class Link:
         while timeout and 1 < len(events) < _BATCH and self._clock.uptime() < deadline:
             self._clock.sleep(_GATHER_SECONDS / 5)
             events += self.transport.poll(0)
+        if len(events) > _BATCH // 2 or any(isinstance(event, Connected) for event in events):
+            self._caught_up_at = self._clock.uptime() + _CATCH_UP_SECONDS
         for event in events:
             if isinstance(event, Connected):
                 self.connected_since, self._deaf = self._clock.timestamp(), self._explain_refusal(event.refused)
@@ -95,7 +106,11 @@ class Link:
             return
         try:
             with self._database.write() as connection:
-                committed = inbox.commit(connection, messages, self._clock.timestamp())
+                now, prompt = (
+                    self._clock.timestamp(),
+                    self._clock.uptime() > self._caught_up_at and not self.is_stalled(),
+                )
+                committed = inbox.commit(connection, messages, now, prompt=prompt, thumbnails=self.keeps_thumbnails)
         except (OperationalError, InterfaceError):
             raise
         except Exception as error:

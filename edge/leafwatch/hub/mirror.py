@@ -4,12 +4,14 @@ import logging
 from collections.abc import Iterator
 from threading import Event
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DBAPIError
 
 from leafwatch.core.clock import Clock
 from leafwatch.core.errors import LeafwatchError
-from leafwatch.hub.store.database import Database, upsert
+from leafwatch.hub.store.database import Database
+from leafwatch.hub.store.models import has_model, keep_released
+from leafwatch.hub.store.sql import upsert
 from leafwatch.hub.store.tables import retained
 from leafwatch.protocol import topics
 from leafwatch.protocol.release import CHUNK_BYTES, ModelFile, Release, read_unverified
@@ -64,6 +66,7 @@ class Mirror:
             for message in messages:
                 self._keep(connection, message)
             files = _files(connection)
+            _keep_models(connection, self._clock.timestamp())
             wanted = [topics.chunk_topic(file.sha256, "%") for file in files]
             unused = [~retained.c.topic.like(pattern) for pattern in wanted]
             connection.execute(retained.delete().where(retained.c.topic.startswith(topics.MODELS_ROOT), *unused))
@@ -126,16 +129,16 @@ class Mirror:
         _log.info("Put %d retained messages of releases back on the broker", len(lost))
 
 
-def released_model(connection: Connection, model_id: str) -> bytes | None:
-    """The file of a model that a retained release names, if all of it has been mirrored."""
-    for release in _releases(connection):
-        if release.model == model_id and (file := release.file):
-            query = select(retained).where(retained.c.topic.like(topics.chunk_topic(file.sha256, "%")))
-            chunks = {row.topic: row.payload for row in connection.execute(query)}
+def _keep_models(connection: Connection, now: float) -> None:
+    """For Scout, which needs a station's model also when a later release, such as a trial, has taken its place."""
+    for model, file in {(one.model, one.file) for one in _releases(connection) if one.file}:
+        of_file = retained.c.topic.like(topics.chunk_topic(file.sha256, "%"))
+        if not has_model(connection, model) and connection.scalar(select(func.count()).where(of_file)) == len(
+            file.chunks
+        ):
+            chunks = {row.topic: row.payload for row in connection.execute(select(retained).where(of_file))}
             packed = b"".join(chunks.get(topics.chunk_topic(file.sha256, n), b"") for n in range(len(file.chunks)))
-            if ModelFile.of(packed or b"?") == file:
-                return packed
-    return None
+            keep_released(connection, packed, now)
 
 
 def _releases(connection: Connection) -> Iterator[Release]:

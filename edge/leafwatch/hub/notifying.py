@@ -1,104 +1,103 @@
 """Telling people, through Apprise. A notice stays in the database until it has been delivered."""
 
-import hashlib
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 import apprise
-from sqlalchemy import Connection
+from apprise.attachment.memory import AttachMemory
+from sqlalchemy import Connection, select
+from sqlalchemy.exc import DBAPIError
 
-from leafwatch.hub.errors import HubError
-from leafwatch.hub.store.database import Database, fetch, insert_new, select_fields
-from leafwatch.hub.store.tables import alerts, notices, targets
+from leafwatch.hub.days import day_of
+from leafwatch.hub.store.alerts import OUTBREAK, Alert, list_alerts
+from leafwatch.hub.store.database import Database
+from leafwatch.hub.store.leaves import worst_picture
+from leafwatch.hub.store.tables import alerts, notices
+from leafwatch.hub.store.targets import Target, list_targets, note_delivery
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 10, 1800
 _LISTED = 20
-_MAX_URL = 2000
 
-logging.getLogger("apprise").setLevel(logging.CRITICAL)  # its messages can quote a token
-
-
-class Target(NamedTuple):
-    id: str
-    url: str
-    delivered: float | None
-    failed: float | None
+Telling = tuple[str, bool]  # an alert's id, and whether it is told as worse
 
 
-class _Notice(NamedTuple):
-    """An alert that a target has yet to be told of."""
-
-    alert: str
-    target: str
-    told: float
-    due: float
-    tries: int
-    title: str
-    body: str
-    ended: float | None
-
-
-def add_target(connection: Connection, url: str) -> None:
-    url = url.strip()
-    if len(url) > _MAX_URL or not url.isprintable() or not apprise.Apprise.instantiate(url):
-        raise HubError("That is not an Apprise address. One looks like ntfy://my-topic or tgram://TOKEN/CHAT.")
-    insert_new(connection, targets, [{"id": hashlib.sha256(url.encode()).hexdigest()[:16], "url": url}])
+def send(url: str, title: str, body: str, jpeg: bytes | None = None) -> bool:
+    """In several parts if the service needs that. A picture that it refuses must not hold the words back."""
+    if not (service := apprise.Apprise.instantiate(url)):
+        return False
+    if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
+        service.overflow_mode = apprise.OverflowMode.SPLIT
+    pictures = [AttachMemory(jpeg, "leaf.jpg", "image/jpeg")] if jpeg and service.attachment_support else []
+    for picture in (*pictures, None):
+        with suppress(Exception):  # a plug-in's own failure
+            sender = apprise.Apprise(service)
+            if sender.notify(body, f"Leafwatch: {title}", body_format=apprise.NotifyFormat.TEXT, attach=picture):
+                return True
+    return False
 
 
-def remove_target(connection: Connection, target: str) -> None:
-    connection.execute(notices.delete().where(notices.c.target == target))
-    connection.execute(targets.delete().where(targets.c.id == target))
+@dataclass
+class _Line:
+    """What is remembered of one address. It is in memory, so that it holds with a full disk too."""
+
+    delivered: set[Telling] = field(default_factory=set)  # and not yet struck from the database
+    tried: set[Telling] = field(default_factory=set)
+    failures: int = 0
+    due: float = 0.0
 
 
-def list_targets(connection: Connection) -> list[Target]:
-    return fetch(connection, Target, select_fields(Target, targets).order_by(targets.c.url))
+class Notifier:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._lines: dict[str, _Line] = defaultdict(_Line)
+
+    def send_due(self, now: float, unsaved: Sequence[Alert] = ()) -> None:
+        """All that an address is owed go in one message. `unsaved` are alerts that the database could not take."""
+        with self._database.read() as connection:
+            addresses, queued = list_targets(connection), connection.execute(select(notices)).all()
+            stored = {one.id: one for one in list_alerts(connection, alerts.c.id.in_(select(notices.c.alert)))}
+        for target in addresses:
+            owed = {row.alert: stored[row.alert] for row in queued if row.target == target.id}
+            self._serve(target, list((owed | {one.id: one for one in unsaved}).values()), now)
+
+    def _serve(self, target: Target, owed: Sequence[Alert], now: float) -> None:
+        line, outcome = self._lines[target.id], None
+        line.delivered &= set(map(_telling, owed))
+        waiting = sorted((one for one in owed if _telling(one) not in line.delivered), key=lambda one: one.told)
+        tellings = set(map(_telling, waiting))
+        if waiting and (tellings - line.tried or not 0 < line.due - now <= _LONGEST_RETRY_SECONDS):
+            with self._database.read() as connection:
+                jpeg = _picture(connection, waiting, now)
+            if outcome := send(target.url, *_compose(waiting), jpeg):
+                line.delivered, line.tried, line.failures = line.delivered | tellings, set(), 0
+            else:
+                line.due = now + min(_FIRST_RETRY_SECONDS * 2 ** min(line.failures, 20), _LONGEST_RETRY_SECONDS)
+                line.tried, line.failures = tellings, line.failures + 1
+        if outcome is not None or line.delivered:
+            with suppress(DBAPIError), self._database.write() as connection:
+                note_delivery(connection, target.id, now, delivered=not line.failures)
+                for one in owed:
+                    if _telling(one) in line.delivered:
+                        same = notices.c.alert == one.id, notices.c.target == target.id, notices.c.told <= one.told
+                        connection.execute(notices.delete().where(*same))
 
 
-def describe(url: str) -> str:
-    """The service and its host. For many services, the rest of the address is a secret."""
-    service = apprise.Apprise.instantiate(url)
-    if not service:
-        return "an address that Apprise no longer knows"
-    host = str(getattr(service, "host", ""))
-    return f"{service.service_name} ({host})" if "." in host and "_" not in host else str(service.service_name)
+def _telling(alert: Alert) -> Telling:
+    return alert.id, alert.told > alert.opened
 
 
-def send(database: Database, target: Target, title: str, body: str, now: float) -> bool:
-    sender = apprise.Apprise(target.url)
-    try:
-        delivered = bool(sender.notify(body, f"Leafwatch: {title}", body_format=apprise.NotifyFormat.TEXT))
-    except Exception:  # a plug-in's own failure
-        delivered = False
-    with database.write() as connection:
-        outcome = {"delivered": now, "failed": None} if delivered else {"failed": now}
-        connection.execute(targets.update().where(targets.c.id == target.id).values(outcome))
-    return delivered
+def _picture(connection: Connection, owed: Sequence[Alert], now: float) -> bytes | None:
+    outbreaks = (one for one in owed if one.kind == OUTBREAK)
+    return next(
+        filter(None, (worst_picture(connection, one.subject, one.disease, day_of(now)) for one in outbreaks)), None
+    )
 
 
-def send_due_notices(database: Database, now: float) -> None:
-    """All that a target is owed go in one message."""
-    with database.read() as connection:
-        owed = defaultdict(list)
-        query = select_fields(_Notice, notices, title=alerts.c.title, body=alerts.c.body, ended=alerts.c.ended)
-        query = query.join_from(notices, alerts, alerts.c.id == notices.c.alert)
-        for notice in fetch(connection, _Notice, query.order_by(notices.c.told)):
-            owed[notice.target].append(notice)
-        due = [one for one in list_targets(connection) if any(notice.due <= now for notice in owed[one.id])]
-    for target in due:
-        delivered = send(database, target, *_compose(owed[target.id]), now)
-        with database.write() as connection:
-            for notice in owed[target.id]:
-                same = notices.c.alert == notice.alert, notices.c.target == target.id, notices.c.told == notice.told
-                wait = min(_FIRST_RETRY_SECONDS * 2 ** min(notice.tries, 20), _LONGEST_RETRY_SECONDS)
-                later = notices.update().values(due=now + wait, tries=notice.tries + 1)
-                connection.execute((notices.delete() if delivered else later).where(*same))
-
-
-def _compose(owed: Sequence[_Notice]) -> tuple[str, str]:
-    bodies = [notice.body + (" It is over now." if notice.ended else "") for notice in owed]
+def _compose(owed: Sequence[Alert]) -> tuple[str, str]:
+    bodies = [one.body + (f" It has ended since: {one.ending}." if one.ended else "") for one in owed]
     if len(owed) == 1:
         return owed[0].title, bodies[0]
-    lines = [f"{notice.title}. {body}" for notice, body in zip(owed[:_LISTED], bodies, strict=False)]
+    lines = [f"{one.title}. {body}" for one, body in zip(owed[:_LISTED], bodies, strict=False)]
     return f"{len(owed)} alerts", "\n".join(lines + ["The rest are on the dashboard."] * (len(owed) > _LISTED))

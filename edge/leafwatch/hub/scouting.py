@@ -1,9 +1,8 @@
-"""Photos from a phone, diagnosed on the hub. They count as leaves of their block, and can be reviewed like any."""
+"""Photos from a phone, diagnosed on the hub. Their leaves count for their block, and can be reviewed like any."""
 
 import hashlib
-import secrets
-from collections import Counter
-from collections.abc import Iterable, Sequence
+import io
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -11,19 +10,23 @@ from sqlalchemy import Connection, select
 
 from leafwatch.core.diagnosis import Diagnosis
 from leafwatch.core.errors import PhotoError
-from leafwatch.hub.days import day_of
-from leafwatch.hub.errors import HubError
-from leafwatch.hub.mirror import released_model
-from leafwatch.hub.store.database import Database, ObservationKey, fetch, insert_new, same_leaf_and_day, select_fields
-from leafwatch.hub.store.intake import SCOUT, learn_classes, store_rows
-from leafwatch.hub.store.photos import store_jpegs
-from leafwatch.hub.store.settings import set_block
-from leafwatch.hub.store.tables import blocks, models, observations, sightings, stations, visits
-from leafwatch.hub.tally import Tally
+from leafwatch.hub.curves import SCOUT
+from leafwatch.hub.errors import FieldError
+from leafwatch.hub.store import blocks, models
+from leafwatch.hub.store.catalogue import Catalogue, sounds_healthy
+from leafwatch.hub.store.database import Database
+from leafwatch.hub.store.intake import DIAGNOSIS_COLUMNS, readings_of, store_rows, untracked
+from leafwatch.hub.store.photos import read_jpeg, store_jpegs
+from leafwatch.hub.store.rollup import recount
+from leafwatch.hub.store.sql import ObservationKey, has_key, insert_new, new_id, same_reading
+from leafwatch.hub.store.tables import observations, photos, readings, reviews, visits
+from leafwatch.hub.store.times import is_plausible
+from leafwatch.hub.store.visits import get_visit, of_visit
+from leafwatch.hub.text import tidy
+from leafwatch.imaging.exif import time_taken
 from leafwatch.imaging.photos import WORKING_SIDE, decode_photo, encode_for_training, encode_jpeg
 from leafwatch.imaging.scaling import fit_side
-from leafwatch.inference import Model, load_model, parse_model
-from leafwatch.inference.model_file import STARTER_PREFIX, starter_names
+from leafwatch.inference import Model
 from leafwatch.inference.overlay import draw_overlay
 from leafwatch.inference.pipeline import examine
 from leafwatch.protocol.observation import Observation
@@ -32,141 +35,149 @@ MAX_PHOTOS = 40
 
 _MAX_PIXELS = 60_000_000
 _THUMBNAIL_SIDE = 480
+_SAME_LEAF = 0.5  # overlap of two boxes
 
 
-class Visit(NamedTuple):
-    id: str
-    block: str
-    time: float
+class Upload(NamedTuple):
+    visit: str
+    is_new: bool  # otherwise that visit has the photos already
 
 
-class VisitPhoto(NamedTuple):
-    """An observation, with its leaf's verdict after any review."""
-
-    station: str
-    stream: str
-    seq: int
-    block: str
-    time: float
-    source: str
-    status: str
-    reason: str | None
-    model: str | None
-    leaf: str | None
-    leaf_label: str | None
-    leaf_diseased: bool | None
-    leaf_severity: float | None
-    leaf_counts: bool | None
+class _Judged(NamedTuple):
+    diagnosis: Diagnosis
+    size: tuple[int, int] | None = None
+    jpegs: Mapping[str, bytes | None] = {}
 
 
-def model_choices(connection: Connection) -> dict[str, str]:
-    """What a block's model can be set to, each with its name."""
-    uploaded = {row.id: f"{row.name} ({row.id})" for row in connection.execute(select(models.c.id, models.c.name))}
-    return uploaded | {STARTER_PREFIX + name: f"Starter: {name}" for name in starter_names()}
-
-
-def add_model(connection: Connection, name: str, packed: bytes) -> str:
-    model = parse_model(packed)
-    model.self_test()
-    insert_new(connection, models, [{"id": model.id, "name": name, "packed": packed}])
-    return model.id
-
-
-def choose_model(connection: Connection, block: str, choice: str) -> None:
-    if choice and choice not in model_choices(connection):
-        raise HubError("There is no such model.")
-    set_block(connection, block, model=choice or None)
-
-
-def block_model(connection: Connection, block: str) -> Model | None:
-    """The one chosen for the block; otherwise that of its stations, if the hub has it."""
-    chosen = connection.scalar(select(blocks.c.model).where(blocks.c.name == block))
-    if chosen and chosen.startswith(STARTER_PREFIX):
-        return load_model(chosen)
-    in_use = Counter(connection.scalars(select(stations.c.model).where(stations.c.block == block, ~stations.c.retired)))
-    for wanted in filter(None, [chosen, *(model for model, _ in in_use.most_common())]):
-        packed = connection.scalar(select(models.c.packed).where(models.c.id == wanted)) or released_model(
-            connection, wanted
-        )
-        found = [parse_model(packed)] if packed else (load_model(STARTER_PREFIX + name) for name in starter_names())
-        if model := next((model for model in found if model.id == wanted), None):
-            return model
-    return None
-
-
-def scout(database: Database, block: str, files: Iterable[tuple[str, bytes]], now: float) -> str:
-    """Returns the visit's id."""
+def scout(
+    database: Database, block_name: str, files: Iterable[tuple[str, bytes]], now: float, choice: str = ""
+) -> Upload:
+    """`choice` is a model for these photos alone. A photo that the block has already is left out, and named."""
     with database.read() as connection:
-        model = block_model(connection, block)
-    visit, pictures = secrets.token_hex(6), []
-    found: list[Observation] = []
+        known = blocks.find_block(connection, tidy(block_name, "block"))
+        chosen = choice or models.block_choice(connection, known)
+        model = models.load_choice(connection, chosen) if chosen else None
+        held = _scenes(connection, known.id) if known else {}
+    visit, found, repeats = new_id(), dict[str, tuple[Observation, _Judged]](), list[tuple[str, str]]()
     for name, content in files:
-        scene = hashlib.sha256(content).hexdigest()[:16]
-        if any(earlier.scene == scene for earlier in found):
+        if (scene := hashlib.sha256(content).hexdigest()[:16]) in found or scene in held:
+            repeats.append((scene, name))
             continue
-        diagnosis, jpegs = _judge(model, content)
-        taken = {"time": datetime.fromtimestamp(now, UTC), "clock_trusted": True, "boot": SCOUT, "uptime": 0.0}
-        key = ObservationKey(SCOUT, visit, len(found) + 1)
-        facts: dict[str, Any] = (
-            dict(diagnosis) | taken | key._asdict() | {"scene": scene, "source": name, "trigger": "scout"}
-        )
-        found.append(Observation.model_construct(**facts))
-        pictures.append((key, jpegs))
-    if not found:
-        raise HubError("Choose some photos first.")
+        judged = _judge_file(model, content)
+        taken = None if judged.diagnosis.status == "error" else time_taken(io.BytesIO(content))
+        time = min(taken.timestamp(), now) if taken and is_plausible(taken.timestamp(), now) else now
+        facts: dict[str, Any] = dict(judged.diagnosis) | ObservationKey(SCOUT, visit, len(found) + 1)._asdict()
+        facts |= {"time": datetime.fromtimestamp(time, UTC), "time_source": "exif", "clock_trusted": True}
+        facts |= {"boot": SCOUT, "uptime": 0.0, "scene": scene, "source": name, "trigger": "scout"}
+        found[scene] = Observation.model_construct(**facts, photo_size=judged.size), judged
+    if not found and not repeats:
+        raise FieldError("photos", "Choose some photos first.")
     with database.write() as connection:
-        if earlier := _same_visit(connection, block, found, now):  # a bad link makes people press the button twice
-            return earlier
-        connection.execute(visits.insert().values(id=visit, block=block, time=now))
-        store_rows(connection, found, {SCOUT: block}, now)
-        learn_classes(connection, {name: name not in model.healthy for name in model.classes} if model else {})
-        for key, jpegs in pictures:
-            store_jpegs(connection, key, jpegs, now)
-    return visit
+        block = blocks.block_called(connection, block_name)
+        held = _scenes(connection, block.id)  # again, since a bad link makes people press the button twice
+        repeats += [(scene, one.source) for scene, (one, _) in found.items() if scene in held]
+        if not (new := [pair for scene, pair in found.items() if scene not in held]):
+            return Upload(held.get(repeats[0][0], visit), False)
+        first = min(one.time.timestamp() for one, _ in new)
+        connection.execute(
+            visits.insert().values(id=visit, block=block.id, time=first, repeats=[name for _, name in repeats])
+        )
+        _learn_model(connection, block.id, model)
+        store_rows(connection, [one for one, _ in new], now)
+        for one, judged in new:
+            store_jpegs(connection, ObservationKey(SCOUT, visit, one.seq), judged.jpegs, now)
+    return Upload(visit, True)
 
 
-def recent_visits(connection: Connection, count: int) -> list[Visit]:
-    return fetch(connection, Visit, select_fields(Visit, visits).order_by(visits.c.time.desc()).limit(count))
+def judge_again(database: Database, visit: str, choice: str, now: float) -> None:
+    """Judge a visit's stored photos with this model, in place of what was said of them. Reviews stand."""
+    with database.read() as connection:
+        model = models.load_choice(connection, choice)
+        query = select(observations.c.seq).where(of_visit(observations, visit))
+        keys = [ObservationKey(SCOUT, visit, seq) for seq in connection.scalars(query)]
+        stored = {key: jpeg for key in keys if (jpeg := read_jpeg(connection, key, "full"))}
+    judged = {key: _judge(model, jpeg) for key, jpeg in stored.items()}
+    with database.write() as connection:
+        _learn_model(connection, get_visit(connection, visit).block, model)
+        leaves = [leaf for key, one in judged.items() for leaf in _replace(connection, key, one, now)]
+        connection.execute(observations.update().where(of_visit(observations, visit)).values(model=model.id))
+        recount(connection, leaves)
 
 
-def read_visit(connection: Connection, visit: str) -> tuple[list[VisitPhoto], Tally]:
-    verdict = {f"leaf_{name}": sightings.c[name] for name in ("label", "diseased", "severity", "counts")}
-    query = (
-        select_fields(VisitPhoto, observations, **verdict)
-        .outerjoin(sightings, same_leaf_and_day(sightings, observations))
-        .where(observations.c.station == SCOUT, observations.c.stream == visit)
-    )
-    rows = fetch(connection, VisitPhoto, query.order_by(observations.c.seq))
-    tally = Tally()
-    for row in rows:
-        if row.leaf_counts:
-            tally.add(row.leaf_label, row.leaf_diseased, 1, row.leaf_severity is not None, row.leaf_severity)
-    return rows, tally
+def waiting_visits(connection: Connection) -> dict[str, str]:
+    """Those that had no model, each with the one that its block has since been given."""
+    own = observations.c
+    query = select(own.stream, own.block).where(own.station == SCOUT, own.model.is_(None), own.status == "unknown")
+    rows = connection.execute(query.distinct()).all()
+    choices = {
+        one: models.block_choice(connection, blocks.get_block(connection, one)) for one in {row.block for row in rows}
+    }
+    return {row.stream: choice for row in rows if (choice := choices[row.block])}
 
 
-def _same_visit(connection: Connection, block: str, found: Sequence[Observation], now: float) -> str | None:
-    observed = observations.c
-    today = observed.station == SCOUT, observed.day == day_of(now), observed.block == block
-    seen = [
-        (row.stream, row.scene, row.model)
-        for row in connection.execute(select(observed.stream, observed.scene, observed.model).where(*today))
-    ]
-    whole = (
-        stream for stream in {one[0] for one in seen} if all((stream, one.scene, one.model) in seen for one in found)
-    )
-    return next(whole, None)
+def _scenes(connection: Connection, block: str) -> dict[str, str]:
+    """The block's scouted photos, each with its visit."""
+    own = observations.c
+    of_block = own.stream.in_(select(visits.c.id).where(visits.c.block == block))
+    return {
+        row.scene: row.stream
+        for row in connection.execute(select(own.scene, own.stream).where(own.station == SCOUT, of_block))
+    }
 
 
-def _judge(model: Model | None, content: bytes) -> tuple[Diagnosis, dict[str, bytes | None]]:
+def _learn_model(connection: Connection, block: str, model: Model | None) -> None:
+    if model:
+        crop, catalogue = blocks.suggest_crop(connection, block, model.crop), Catalogue(connection)
+        for name in model.classes:
+            catalogue.learn(crop, name, diseased=name != model.healthy and not sounds_healthy(name))
+
+
+def _judge_file(model: Model | None, content: bytes) -> _Judged:
     try:
         bgr = decode_photo(content, WORKING_SIDE, _MAX_PIXELS)
     except PhotoError as error:
-        return Diagnosis(status="error", reason=str(error), model=model and model.id), {}
+        return _Judged(Diagnosis(status="error", reason=str(error), model=model and model.id))
+    return _judge(model, encode_for_training(bgr))
+
+
+def _judge(model: Model | None, jpeg: bytes) -> _Judged:
+    """The photo as it is kept, so that judging it again finds the same leaves."""
+    bgr = decode_photo(jpeg, WORKING_SIDE)
     examination = examine(bgr, model)
-    return examination.diagnosis, {
-        "thumbnail": encode_jpeg(fit_side(bgr, _THUMBNAIL_SIDE), 80),
-        "overlay": encode_jpeg(fit_side(draw_overlay(bgr, examination), _THUMBNAIL_SIDE), 80)
-        if examination.subject
-        else None,
-        "full": encode_for_training(bgr) if examination.subject else None,
-    }
+    jpegs = {"thumbnail": encode_jpeg(fit_side(bgr, _THUMBNAIL_SIDE), 80), "full": jpeg}
+    if examination.subject:
+        overlay = draw_overlay(bgr, examination)
+        jpegs |= {
+            "overlay": encode_jpeg(fit_side(overlay, _THUMBNAIL_SIDE), 80),
+            "full-overlay": encode_jpeg(overlay, 80),
+        }
+    return _Judged(examination.diagnosis.without_outlines(), examination.size, jpegs)
+
+
+def _replace(connection: Connection, key: ObservationKey, judged: _Judged, now: float) -> list[str]:
+    """Returns the photo's leaves, old and new. Another gauge may find others, so each keeps its place by its box."""
+    photo = connection.execute(select(observations).where(has_key(observations, key))).mappings().one()
+    old = connection.execute(select(readings).where(has_key(readings, key)).order_by(readings.c.place)).all()
+    free, rows = {row.place: row.box for row in old}, []
+    for spare, row in enumerate(readings_of(judged.diagnosis, dict(photo)), max(free, default=-1) + 1):
+        place = next((place for place, box in free.items() if _overlap(box, row["box"]) > _SAME_LEAF), spare)
+        free.pop(place, None)
+        track = untracked(photo["scene"], place)
+        rows.append(row | {"place": place, "track": track, "leaf": f"{SCOUT}:{track}"})
+    reviewed = select(reviews.c.number).where(same_reading(reviews, readings)).exists()
+    connection.execute(readings.delete().where(has_key(readings, key), ~(readings.c.place.in_(free) & reviewed)))
+    insert_new(connection, readings, rows)
+    verdict = {name: getattr(judged.diagnosis, name) for name in DIAGNOSIS_COLUMNS}
+    connection.execute(observations.update().where(has_key(observations, key)).values(**verdict, size=judged.size))
+    connection.execute(photos.delete().where(has_key(photos, key), photos.c.kind.in_(("overlay", "full-overlay"))))
+    store_jpegs(connection, key, judged.jpegs, now)
+    return [row.leaf for row in old] + [row["leaf"] for row in rows]
+
+
+def _overlap(one: Sequence[int] | None, other: Sequence[int] | None) -> float:
+    """Intersection over union. A photo that was judged as a whole has no box, and fits any."""
+    if not (one and other):
+        return 1.0
+    width, height = (max(0, min(one[at + 2], other[at + 2]) - max(one[at], other[at])) for at in (0, 1))
+    areas = sum((box[2] - box[0]) * (box[3] - box[1]) for box in (one, other))
+    return width * height / max(areas - width * height, 1)

@@ -1,21 +1,28 @@
-"""The hub's background work: listening to stations, mirroring releases and raising alerts."""
+"""The hub's background work: listening to stations, mirroring releases, raising alerts and judging waiting photos."""
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Event, Thread
 
+from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from leafwatch.core.clock import Clock, HostClock
-from leafwatch.hub.alerts import update_alerts
+from leafwatch.core.errors import LeafwatchError
+from leafwatch.hub import scouting
+from leafwatch.hub.alerts import Vigil, derive_alerts, update_alerts
 from leafwatch.hub.days import HOUR
+from leafwatch.hub.disk import Disk
 from leafwatch.hub.link import Link
 from leafwatch.hub.mirror import Mirror
-from leafwatch.hub.notifying import send_due_notices
+from leafwatch.hub.notifying import Notifier
+from leafwatch.hub.store.alerts import Alert
 from leafwatch.hub.store.database import Database
-from leafwatch.hub.store.photos import prune_thumbnails
+from leafwatch.hub.store.filing import follow_time_zone
+from leafwatch.hub.store.photos import prune_pictures
 from leafwatch.hub.store.settings import hub_id
+from leafwatch.hub.survey import Survey
 from leafwatch.protocol.broker import BrokerSettings
 from leafwatch.protocol.client import connector
 from leafwatch.protocol.transport import Connector
@@ -27,17 +34,61 @@ _log = logging.getLogger(__name__)
 
 
 def build_hub(database: Database, broker: BrokerSettings) -> "Hub":
-    """A hub on this computer's clock, and on that broker."""
-    return Hub(database, HostClock(), connector(broker))
+    """A hub on this computer's clock and disk, and on that broker."""
+    return Hub(database, HostClock(), connector(broker), Disk(database.state_dir))
 
 
 class Hub:
-    def __init__(self, database: Database, clock: Clock, connect: Connector) -> None:
-        self.database, self.clock = database, clock
+    def __init__(self, database: Database, clock: Clock, connect: Connector, disk: Disk | None = None) -> None:
+        self.database, self.clock, self._disk = database, clock, disk
+        if disk:
+            disk.check()
+        with suppress(DBAPIError), database.write() as connection:  # a hub with a full disk must start, to say so
+            follow_time_zone(connection)
         with database.write() as connection:
             self.link = Link(database, clock, connect, hub_id(connection))
         self.mirror = Mirror(database, clock, connect)
+        self._notifier, self._unsaved = Notifier(database), list[Alert]()
         self._connected_at = self.clock.timestamp()
+        self._edited = Event()
+
+    @contextmanager
+    def editing(self) -> Iterator[Connection]:
+        """A transaction for what a person changes. The alerts follow before it ends."""
+        with self.database.write() as connection:
+            yield connection
+            update_alerts(connection, self.clock.timestamp(), self.vigil(), corrected=True)
+        self._edited.set()
+
+    def vigil(self) -> Vigil:
+        return Vigil(self._can_tell_silence(), self._disk.trouble if self._disk else None)
+
+    def check_alerts(self) -> None:
+        """Alerts that the database cannot take are kept in memory, so that they are sent all the same."""
+        if self._disk:
+            self._disk.check()
+            self.link.keeps_thumbnails = not self._disk.trouble
+        try:
+            with self.database.write() as connection:
+                update_alerts(connection, self.clock.timestamp(), self.vigil())
+            self._unsaved = []
+        except DBAPIError:
+            with self.database.read() as connection:
+                self._unsaved = derive_alerts(Survey(connection, self.clock.timestamp()), self.vigil()).to_tell
+
+    def send_alerts(self) -> None:
+        self._notifier.send_due(self.clock.timestamp(), self._unsaved)
+
+    def judge_waiting_photos(self) -> None:
+        """Those of scouts' visits that had no model, once their block has one."""
+        with self.database.read() as connection:
+            waiting = scouting.waiting_visits(connection)
+        for visit, choice in waiting.items():
+            with suppress(LeafwatchError):  # such as a visit that has just been deleted
+                scouting.judge_again(self.database, visit, choice, self.clock.timestamp())
+        if waiting:
+            with self.database.write() as connection:
+                update_alerts(connection, self.clock.timestamp(), self.vigil(), corrected=True)
 
     @contextmanager
     def running(self, on_failure: Callable[[], None]) -> Iterator[None]:
@@ -51,43 +102,51 @@ class Hub:
                 if not stopping.is_set():
                     on_failure()
 
-        threads = [
-            Thread(target=guarded, args=[work], daemon=True) for work in (self.link.run, self.mirror.run, self._watch)
-        ]
+        jobs = (self.link.run, self.mirror.run, self._watch, self._tend)
+        threads = [Thread(target=guarded, args=[work], daemon=True) for work in jobs]
         for thread in threads:
             thread.start()
         try:
             yield
         finally:
             stopping.set()
+            self._edited.set()
             for thread in threads:
                 thread.join(5)
 
     def _watch(self, stopping: Event) -> None:
-        checked = pruned = float("-inf")
-        rest = float(_TURN_SECONDS)
+        checked, rest = float("-inf"), float(_TURN_SECONDS)
         while True:
             self.clock.sleep(rest, stopping)
             if stopping.is_set():
                 return
             began = self.clock.uptime()
             try:
-                if self.link.has_news.is_set() or began > checked + _QUIET_TURN_SECONDS:
+                if self.link.has_news.is_set() or self.link.trouble or began > checked + _QUIET_TURN_SECONDS:
                     self.link.has_news.clear()
                     checked = began
-                    with self.database.write() as connection:
-                        update_alerts(connection, self.clock.timestamp(), listening=self._can_tell_silence())
-                        if began > pruned + HOUR:
-                            pruned = began
-                            prune_thumbnails(connection)
+                    self.check_alerts()
                     rest = max(_TURN_SECONDS, 20 * (self.clock.uptime() - began))  # a large fleet is checked less often
-                send_due_notices(self.database, self.clock.timestamp())
+                self.send_alerts()
             except DBAPIError as error:
                 _log.warning("Alerts cannot be checked: %s", error.orig)
 
+    def _tend(self, stopping: Event) -> None:
+        """Slow chores, which must not hold up an alert."""
+        pruned = float("-inf")
+        while not stopping.is_set():
+            self._edited.clear()
+            with suppress(DBAPIError):  # the link says so
+                self.judge_waiting_photos()
+                if self.clock.uptime() > pruned + HOUR:
+                    pruned = self.clock.uptime()
+                    with self.database.write() as connection:
+                        prune_pictures(connection)
+            self.clock.sleep(_QUIET_TURN_SECONDS, self._edited)
+
     def _can_tell_silence(self) -> bool:
-        """Not just after connecting. With the broker gone for long, though, every station is silent indeed."""
+        """Not just after connecting, nor while nothing can be stored. With the broker gone for long, all are silent."""
         if since := self.link.connected_since:
             self._connected_at = self.clock.timestamp()
-            return self.clock.timestamp() > since + _SETTLING_SECONDS
+            return self.clock.timestamp() > since + _SETTLING_SECONDS and not self.link.is_stalled()
         return self.clock.timestamp() > self._connected_at + HOUR

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from leafwatch.hub.errors import HubError
+from leafwatch.hub.errors import FieldError
 
 MAX_NAME = 64
 
@@ -15,18 +15,18 @@ def leaves(count: int) -> str:
     return counted(count, "leaf", "leaves")
 
 
-def tidy(typed: str, what: str, limit: int = MAX_NAME, *, required: bool = True) -> str:
+def tidy(typed: str, field: str, limit: int = MAX_NAME, *, required: bool = True) -> str:
     """One line with single spaces, so that `North ` and `North` are one name."""
     text = " ".join(unicodedata.normalize("NFC", typed).split())
     if required and not text:
-        raise HubError(f"The {what} is empty.")
+        raise FieldError(field, "Fill this in.")
     if len(text) > limit:
-        raise HubError(f"The {what} is longer than {limit} characters.")
+        raise FieldError(field, f"This has {len(text)} characters, and the limit is {limit}.")
     if any(unicodedata.category(character) in ("Cc", "Cs") for character in text):
-        raise HubError(f"The {what} has a control character in it.")
+        raise FieldError(field, "This has a control character in it.")
     return text
 
 
-def known_spelling(name: str, known: list[str]) -> str:
-    """A phone that capitalises `rust` must not make a second class of it."""
-    return name if name in known else next((other for other in known if other.casefold() == name.casefold()), name)
+def name_key(name: str) -> str:
+    """Equal for `East` and `east`: a phone capitalises what is typed."""
+    return unicodedata.normalize("NFKC", name).casefold()

@@ -1,14 +1,18 @@
-"""From photos and reviews to what a leaf was on each day. No I/O."""
+"""From photos and reviews to what a leaf was on each day. No I/O. `docs/hub.md` has the same rules in words."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from statistics import median
 from typing import NamedTuple
 
-STEADY_VOTES = 3
+from leafwatch.hub.days import WEEK_DAYS
+
 STILL_IN_VIEW = 10_000_000  # as `until`: a day after every day
+CAUSE_UNSURE = ""  # stands where a class's id would, for symptoms with no name
+
+_SURELY_HEALTHY_PHOTOS = 3
 
 
 class Queue(IntEnum):
@@ -17,55 +21,85 @@ class Queue(IntEnum):
     UNSURE = 0
     DISEASED = 1
     HEALTHY = 2
-    REVIEWED = 3
+    NO_LEAF = 3
 
 
-class LeafObservation(NamedTuple):
-    """The columns of an observation that decide its leaf's verdict."""
+class Course(IntEnum):
+    """What a sick leaf's lesions have done since they were first seen."""
 
-    leaf: str
-    day: int
+    UNCHANGED = 0
+    SUSPECT = 1  # they are new, have grown, or cannot be measured
+    DOUBLED = 2
+
+
+class Finding(NamedTuple):
+    """What a photo, a day or a person says of a leaf."""
+
+    symptomatic: bool | None
+    diseases: tuple[str, ...] = ()  # the main one first
+    severity: float | None = None
+    counts: bool = True  # False for what is not a leaf
+
+
+class Reading(NamedTuple):
+    """One leaf in one photo."""
+
+    time: float
     station: str
     stream: str
     seq: int
-    block: str
-    time: float
-    label: str | None
-    diseased: bool | None
-    severity_percent: float | None
+    place: int  # in the photo's list of leaves
+    among: int  # the length of that list
+    gauge: str | None
+    finding: Finding
 
 
 class Review(NamedTuple):
-    day: int  # of the photo that was looked at
-    label: str | None  # None: not a leaf that anyone could judge
-    diseased: bool | None
+    time: float  # of the photo that was on the screen
+    day: int
+    shown: Finding  # what the model had made of that photo
+    given: Finding
 
 
 @dataclass
 class Sighting:
-    """One leaf on one day."""
+    """One leaf on one day, in one block."""
 
     leaf: str
+    block: str
     day: int
+    # Of the photo that stands for the day:
+    time: float
     station: str
     stream: str
-    seq: int  # of the photo that stands for the day
-    block: str
-    time: float
-    frames: int  # how many photos
-    votes: int
-    said: str | None  # by the model; None if it was unsure
-    said_diseased: bool | None
+    seq: int
+    place: int
+    among: int
+    gauge: str | None
+    # The vote:
+    photos: int
+    sick_photos: int
+    healthy_photos: int
+    named_photos: int
+    name_votes: tuple[int, ...]  # for each of `named`
+    named: tuple[str, ...]
+    found: bool
+    said: bool | None
+    said_diseases: tuple[str, ...]
     measured: float | None
     # Set by `settle`:
-    label: str | None = None
-    diseased: bool | None = None
+    symptomatic: bool | None = None
+    diseases: tuple[str, ...] = ()
     severity: float | None = None
-    reviewed: bool = False
     counts: bool = True
-    run: int = 0  # confident photos since the label last changed
-    growing: bool = False
-    until: int = STILL_IN_VIEW  # the day of the leaf's next sighting
+    reviewed: bool = False  # a review reaches this day
+    vouched: bool = False  # and the model has added no disease to it
+    run: int = 0  # photos in a row that agree with this verdict
+    baseline: float | None = None  # the first severity of this illness, by this gauge
+    was_healthy: bool = False
+    course: int = Course.UNCHANGED.value
+    followed: bool = False  # it was seen on an earlier day
+    until: int = STILL_IN_VIEW  # the day of its next sighting
     queue: int | None = None  # on its last sighting alone
 
 
@@ -74,105 +108,140 @@ def has_grown(before: float | None, now: float | None) -> bool:
     return before is not None and now is not None and now >= max(before + 1, 1.25 * before)
 
 
-def vote(photos: Sequence[LeafObservation]) -> Sighting:
-    """Majority vote: a day's label needs over half of its confident photos, and a third of all."""
-    sure = Counter(photo.label for photo in photos if photo.label is not None)
-    said: str | None
-    said, votes = sure.most_common(1)[0] if sure else (None, 0)
-    if 2 * votes <= sure.total() or 3 * votes < len(photos):
-        said, votes = None, 0
-    agreeing = [photo for photo in photos if photo.label == said] or photos
-    cover = max(agreeing, key=lambda photo: photo.seq)
-    severities = [photo.severity_percent for photo in agreeing if photo.severity_percent is not None]
+def vote(leaf: str, block: str, day: int, readings: Sequence[Reading]) -> Sighting:
+    """Majority votes: first on whether there are symptoms, then on each name, among the photos with symptoms."""
+    photos = sorted([one for one in readings if one.finding.counts] or readings, key=lambda one: one[:5])
+    sick, healthy = ([one for one in photos if one.finding.symptomatic is side] for side in (True, False))
+    said, agreeing = None, photos
+    for side, voters in ((True, sick), (False, healthy)):
+        if _wins(len(voters), len(sick) + len(healthy), len(photos)):
+            said, agreeing = side, voters
+    names = Counter(name for one in sick for name in one.finding.diseases)
+    named_photos = sum(bool(one.finding.diseases) for one in sick)
+    ranked = names.most_common()
+    diseases = tuple(name for name, votes in ranked if said and _wins(votes, named_photos, len(sick)))
+    cover = next((one for one in reversed(agreeing) if set(one.finding.diseases) == set(diseases)), agreeing[-1])
+    severities = [
+        one.finding.severity for one in agreeing if one.finding.severity is not None and one.gauge == cover.gauge
+    ]
     return Sighting(
+        leaf,
+        block,
+        day,
         *cover[:7],
-        frames=len(photos),
-        votes=votes,
+        photos=len(photos),
+        sick_photos=len(sick),
+        healthy_photos=len(healthy),
+        named_photos=named_photos,
+        name_votes=tuple(votes for _, votes in ranked),
+        named=tuple(name for name, _ in ranked),
+        found=cover.finding.counts,
         said=said,
-        said_diseased=None if said is None else cover.diseased,
+        said_diseases=diseases,
         measured=median(severities) if severities else None,
     )
 
 
-def settle(days: Sequence[Sighting], reviews: Sequence[Review]) -> None:
-    """Fill in the verdicts of one leaf's sightings, which come oldest first."""
-    by_day = {sighting.day: sighting for sighting in days}
-    latest = {review.day: review for review in reviews if review.day in by_day}
-    for before, sighting in zip([None, *days], days, strict=False):
-        _take_verdict(sighting, before)
-        for review in _neighbours(latest, sighting.day):
-            if _reaches(review, by_day[review.day], sighting):
-                _correct(sighting, review)
-                break
-        sighting.until, sighting.queue = STILL_IN_VIEW, None
-        if before:
-            before.until = sighting.day
-    _follow(days)
-    days[-1].queue = _queue(days[-1]).value
+def _wins(votes: int, answers: int, photos: int) -> bool:
+    return 2 * votes > answers and 3 * votes >= photos
 
 
-def _neighbours(reviews: dict[int, Review], day: int) -> list[Review]:
-    """The last review up to this day and the first after it. A later `healthy` overrules an earlier disease."""
-    earlier = [reviews[other] for other in sorted(reviews) if other <= day][-1:]
-    later = [reviews[other] for other in sorted(reviews) if other > day][:1]
-    overruled = later and later[0].diseased is False and day not in reviews
-    return later + earlier if overruled else earlier + later
+def correct(said: Finding, time: float, day: int, reviews: Iterable[Review]) -> tuple[Finding, Review | None]:
+    """A day's or a photo's finding after its leaf's reviews, which come in the order made; and the one that decided.
 
-
-def _take_verdict(sighting: Sighting, before: Sighting | None) -> None:
-    """Hysteresis: until a day has `STEADY_VOTES` photos, a steady verdict from the day before stands."""
-    speaker = sighting
-    if before and before.day == sighting.day - 1 and before.said != sighting.said:
-        speaker = before if sighting.frames < STEADY_VOTES <= before.votes else sighting
-    sighting.label, sighting.diseased = speaker.said, speaker.said_diseased
-    sighting.severity = None if speaker.said is None else speaker.measured
-    sighting.reviewed, sighting.counts = False, True
-
-
-def _reaches(review: Review, shown: Sighting, other: Sighting) -> bool:
-    """Whether a review of the day `shown` also corrects the `other` day.
-
-    Leaves fall ill but do not heal, and a review must never hide a disease that came after it.
+    Leaves fall ill but do not heal, and no review may hide a disease that came after its photo.
     """
-    if other.day == shown.day:
-        return True
-    same_view = other.said == shown.said
-    if other.day < shown.day:
-        if review.label is None:
-            return same_view
-        return not review.diseased or same_view or other.said_diseased is not False
-    if review.diseased:
-        return True
-    unchanged = same_view and not has_grown(shown.measured, other.measured)
-    return unchanged or (review.label is not None and other.said_diseased is False)
-
-
-def _correct(sighting: Sighting, review: Review) -> None:
-    sighting.label, sighting.diseased = review.label, review.diseased
-    sighting.reviewed, sighting.counts = True, review.label is not None
-    if review.diseased:
+    standing, decider = said, None
+    for review in reviews:
+        given, added = review.given, tuple[str, ...]()
+        if time <= review.time:
+            if day != review.day and not _reaches_back(review, said, standing):
+                continue
+        elif review.shown.counts and not said.counts:
+            continue
+        elif given.symptomatic:
+            added = tuple(name for name in said.diseases if name not in review.shown.diseases + given.diseases)
+        elif decider and decider.given.symptomatic and decider.time > review.time:
+            continue
+        elif _is_news(said, day, review):
+            standing, decider = said, None
+            continue
         # A model reports 0 for a leaf that it calls healthy, which is no measurement of a disease that it missed.
-        sighting.severity = sighting.measured or None
-    else:
-        sighting.severity = 0.0 if sighting.counts and sighting.measured is not None else None
+        severity = (said.severity or None) if given.symptomatic else said.severity
+        standing, decider = given._replace(diseases=given.diseases + added, severity=severity), review
+    return standing._replace(severity=_counted_severity(standing)), decider
 
 
-def _follow(days: Sequence[Sighting]) -> None:
-    """Set each day's `run` and `growing`."""
-    label, run, first_severity, was_healthy = None, 0, None, False
-    for sighting in days:
-        if sighting.label is not None:
-            if sighting.label != label:
-                label, run, first_severity = sighting.label, 0, sighting.severity
-            run += sighting.votes if sighting.said == label else 0
-            was_healthy = was_healthy or (not sighting.diseased and run >= STEADY_VOTES)
-        sighting.run = run
-        sighting.growing = bool(sighting.diseased) and (was_healthy or has_grown(first_severity, sighting.severity))
+def _reaches_back(review: Review, said: Finding, standing: Finding) -> bool:
+    if not review.given.counts:
+        return _look_alike(said, review.shown)
+    if not standing.counts and (review.shown.counts or said.counts != review.shown.counts):
+        return False
+    if not review.given.symptomatic or said.symptomatic or standing.symptomatic:
+        return True
+    return said.symptomatic is None and bool(said.severity) and not has_grown(said.severity, review.shown.severity)
 
 
-def _queue(last: Sighting) -> Queue:
-    if last.reviewed:
-        return Queue.REVIEWED
-    if last.label is None:
-        return Queue.UNSURE
-    return Queue.DISEASED if last.diseased else Queue.HEALTHY
+def _is_news(said: Finding, day: int, review: Review) -> bool:
+    """Whether a later finding is more than the mistake that a review of `healthy` or `not a leaf` put right."""
+    shown = review.shown
+    if has_grown(shown.severity, said.severity) or not (review.given.counts or _look_alike(said, shown)):
+        return True
+    if not said.symptomatic:
+        return False
+    unmeasured = None in (said.severity, shown.severity) and day >= review.day + WEEK_DAYS
+    return unmeasured or not shown.symptomatic or not set(said.diseases) <= set(shown.diseases)
+
+
+def _look_alike(one: Finding, other: Finding) -> bool:
+    return one.symptomatic == other.symptomatic and set(one.diseases) == set(other.diseases)
+
+
+def _counted_severity(finding: Finding) -> float | None:
+    if finding.symptomatic is None or finding.severity is None or not finding.counts:
+        return None
+    return finding.severity if finding.symptomatic else 0.0
+
+
+def settle(days: Sequence[Sighting], reviews: Sequence[Review], before: Sighting | None = None) -> None:
+    """Fill in the verdicts of one leaf's sightings, which come oldest first, and after `before`, which is settled."""
+    for one in days:
+        said = Finding(one.said, one.said_diseases, one.measured, one.found)
+        finding, review = correct(said, one.time, one.day, reviews)
+        if not review and one.found and one.said is not False and before and before.symptomatic:
+            finding = Finding(True, finding.diseases or before.diseases, one.measured or None)  # doubt is no cure
+        one.symptomatic, one.diseases, one.severity, one.counts = finding
+        one.reviewed, one.vouched = bool(review), bool(review and review.given.diseases == finding.diseases)
+        _follow(one, before)
+        one.followed, one.until, one.queue = bool(before), STILL_IN_VIEW, _queue(one)
+        if before:
+            before.until, before.queue = one.day, None
+        before = one
+
+
+def _follow(one: Sighting, before: Sighting | None) -> None:
+    """Set what the outbreak rule needs to know of the leaf's past."""
+    agreeing = {True: one.sick_photos, False: one.healthy_photos, None: 0}[one.symptomatic]
+    one.run, one.baseline, one.was_healthy = agreeing, one.severity, bool(before and before.was_healthy)
+    if before and before.symptomatic == one.symptomatic:
+        if set(one.diseases[:1]) <= set(before.diseases):
+            one.run += before.run
+        if before.baseline is not None and before.gauge == one.gauge:
+            one.baseline = before.baseline
+    one.was_healthy |= one.symptomatic is False and one.run >= _SURELY_HEALTHY_PHOTOS
+    first, now, course = one.baseline, one.severity, Course.UNCHANGED
+    if one.symptomatic and first is not None and now is not None and now >= max(2 * first, first + 2):
+        course = Course.DOUBLED
+    elif one.symptomatic and (one.was_healthy or now is None or has_grown(first, now)):
+        course = Course.SUSPECT
+    one.course = course.value
+
+
+def _queue(last: Sighting) -> int | None:
+    if last.vouched:
+        return None
+    if not last.counts:
+        return Queue.NO_LEAF.value
+    if last.symptomatic is False:
+        return Queue.HEALTHY.value
+    return (Queue.DISEASED if last.diseases else Queue.UNSURE).value

@@ -13,6 +13,7 @@ MAX_TEXT_LENGTH = 1000
 
 Boot = Annotated[str, Field(min_length=1, max_length=64, description="Changes whenever the device starts")]
 Uptime = Annotated[float, Field(ge=0, le=1e10, description="Seconds since that start; it never jumps")]
+Side = Annotated[int, Field(ge=1, le=1_000_000)]
 Jpeg = Annotated[
     bytes,
     # pydantic would write the URL-safe alphabet, which `base64 -d` and browsers refuse.
@@ -51,6 +52,7 @@ class Observation(Diagnosis, Keyed):
     trigger: str = Field(default="file", max_length=32, description="file, change, interval, button or command")
     camera: dict[str, float] = Field(default={}, max_length=32, description="Exposure, focus and colour, if known")
     has_photo: bool = Field(default=False, description="Whether the station kept the photo, at least for now")
+    photo_size: tuple[Side, Side] | None = Field(default=None, description="Width and height, which boxes refer to")
     recorded_as: StationId | None = Field(default=None, description="The station's id at the time, if it was another")
 
     @model_validator(mode="after")

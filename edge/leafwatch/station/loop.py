@@ -190,6 +190,7 @@ class Station:
                 source=capture.source[-MAX_TEXT_LENGTH:],
                 trigger=capture.trigger,
                 camera=capture.metadata,
+                photo_size=examination.size,
                 has_photo=not self._trouble and self._keep(key, capture, examination),
             )
             self._journal.append(observation, capture.identity)

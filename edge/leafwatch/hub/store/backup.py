@@ -11,14 +11,20 @@ from sqlalchemy.exc import DBAPIError
 from leafwatch.core.files import sync_folder
 from leafwatch.hub.errors import HubError, NewerSchemaError
 from leafwatch.hub.store.database import FILE_NAME, Database
-from leafwatch.hub.store.tables import metadata, observations, photos, reviews, sessions
+from leafwatch.hub.store.settings import forget_hub_id
+from leafwatch.hub.store.tables import metadata, models, observations, photos, reviews, sessions
+
+_NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR")
 
 
 def back_up(database: Database, target: Path) -> None:
     """Copies one snapshot, so it is safe while the hub runs."""
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".backup-") as folder:
-        with closing(Database(Path(folder)).open()) as copy:
-            _copy(database, copy)
+        try:
+            with closing(Database(Path(folder))) as copy:
+                _copy(database, copy.open())
+        except (HubError, DBAPIError) as error:
+            raise HubError(f"cannot write {target}: {_cause(error)}") from error
         Path(folder, FILE_NAME).replace(target)
     sync_folder(target.parent)
 
@@ -36,7 +42,14 @@ def restore(backup: Path, database: Database, scratch: Path) -> None:
             except NewerSchemaError as error:
                 raise HubError(f"{backup}: it is from a newer Leafwatch") from error
             except (HubError, DBAPIError) as error:
+                if getattr(_cause(error), "sqlite_errorname", "").startswith(_NO_ROOM):
+                    raise HubError(f"cannot restore into {database.name}: {_cause(error)}") from error
                 raise HubError(f"{backup}: it is not a whole backup of a hub") from error
+
+
+def _cause(error: BaseException) -> BaseException:
+    """The database driver's own error, which has neither SQL nor a scratch file's name in it."""
+    return _cause(error.__cause__) if error.__cause__ else error
 
 
 def _copy(source: Database, target: Database) -> None:
@@ -44,6 +57,9 @@ def _copy(source: Database, target: Database) -> None:
         for table in metadata.sorted_tables:
             writing.execute(delete(table))
             if table is not sessions:
-                rows = reading.execute(select(table).execution_options(yield_per=50 if table is photos else 2000))
+                rows = reading.execute(
+                    select(table).execution_options(yield_per=10 if table in (photos, models) else 2000)
+                )
                 for some in rows.mappings().partitions():
                     writing.execute(table.insert(), [dict(row) for row in some])
+        forget_hub_id(writing)

@@ -1,61 +1,30 @@
 """Opening, migrating and writing to the database."""
 
-import re
 import threading
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any
 
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
-from sqlalchemy import (
-    URL,
-    ColumnElement,
-    Connection,
-    Engine,
-    FromClause,
-    Select,
-    Table,
-    and_,
-    create_engine,
-    event,
-    inspect,
-    make_url,
-    select,
-)
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from leafwatch.hub.errors import HubError, NewerSchemaError
+from leafwatch.hub.store.rollup import recount_everything
 
 FILE_NAME = "hub.sqlite"
 MIGRATIONS = Path(__file__).with_name("migrations")
-
-Item = TypeVar("Item")
-Row = TypeVar("Row", bound=NamedTuple)
-
-
-class ObservationKey(NamedTuple):
-    """The primary key of an observation."""
-
-    station: str
-    stream: str
-    seq: int
-
-
-def parse_key(observation_id: str) -> ObservationKey:
-    if not (match := re.fullmatch(r"([\w-]+):([\w-]+):(\d{1,16})", observation_id, re.ASCII)):
-        raise HubError("That is not an observation's id.")
-    return ObservationKey(match[1], match[2], int(match[3]))
 
 
 class Database:
     """Any number of readers, and one writer at a time."""
 
     def __init__(self, state_dir: Path, url: str | None = None) -> None:
+        self.state_dir = state_dir
         self._file = None if url else state_dir / FILE_NAME
         address = _postgres_url(url) if url else URL.create("sqlite", database=str(self._file))
         self.name = str(self._file or address.set(query={}))  # a URL prints without its password
@@ -100,6 +69,7 @@ class Database:
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
             command.upgrade(config, "head")
+            recount_everything(connection)  # a migration moves facts; what follows from them is today's code's job
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
@@ -149,50 +119,3 @@ def _engine(address: URL, pool_size: int) -> Engine:
     # The driver would begin no transaction before a SELECT or a schema change.
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
     return engine
-
-
-def select_fields(kind: type[NamedTuple], table: FromClause, /, **computed: ColumnElement[Any]) -> Select[Any]:
-    """A query for the fields of `kind`: each is the table's column of that name, unless it is `computed`."""
-    return select(*(computed[name].label(name) if name in computed else table.c[name] for name in kind._fields))
-
-
-def fetch(connection: Connection, kind: type[Row], query: Select[Any]) -> list[Row]:
-    """The rows of a query that began with `select_fields(kind, ...)`."""
-    return list(map(kind._make, connection.execute(query)))
-
-
-def insert_into(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """The dialect's own INSERT, which has ON CONFLICT."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
-
-
-def insert_new(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    """Add the rows that the table lacks."""
-    if rows:
-        connection.execute(insert_into(connection, table).on_conflict_do_nothing(), rows)
-
-
-def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]], keep: Collection[str] = ()) -> None:
-    """Add the rows, or replace the columns they name, except those in `keep`."""
-    if rows:
-        statement = insert_into(connection, table)
-        key = [column.name for column in table.primary_key]
-        changes = {name: statement.excluded[name] for name in rows[0] if name not in key and name not in keep}
-        connection.execute(statement.on_conflict_do_update(index_elements=key, set_=changes), rows)
-
-
-def chunks(items: Sequence[Item], size: int = 500) -> Iterator[Sequence[Item]]:
-    """Few enough at a time for an `IN` list."""
-    return (items[start : start + size] for start in range(0, len(items), size))
-
-
-def has_key(table: Table, key: ObservationKey) -> ColumnElement[bool]:
-    return and_(*(table.c[name] == value for name, value in zip(ObservationKey._fields, key, strict=True)))
-
-
-def same_leaf_and_day(one: FromClause, other: FromClause) -> ColumnElement[bool]:
-    return and_(one.c.leaf == other.c.leaf, one.c.day == other.c.day)
-
-
-def same_observation(one: FromClause, other: FromClause) -> ColumnElement[bool]:
-    return and_(*(one.c[name] == other.c[name] for name in ObservationKey._fields))

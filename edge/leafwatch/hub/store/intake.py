@@ -1,55 +1,62 @@
-"""Storing observations, each exactly once."""
+"""Storing observations, each exactly once, with a reading for each of their leaves."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, select
 
+from leafwatch.core.diagnosis import Diagnosis, LeafDiagnosis
+from leafwatch.hub.curves import SCOUT
 from leafwatch.hub.days import day_of
-from leafwatch.hub.store.database import chunks, insert_new
-from leafwatch.hub.store.rollup import roll_up
+from leafwatch.hub.store.blocks import block_called
+from leafwatch.hub.store.filing import Whereabouts, first_ids
+from leafwatch.hub.store.rollup import count_new_readings
+from leafwatch.hub.store.sql import chunks, insert_new, new_id, same_observation
 from leafwatch.hub.store.streams import Placed, place_observations
-from leafwatch.hub.store.tables import classes, observations, stations
+from leafwatch.hub.store.tables import observations, placements, readings, stations
 from leafwatch.hub.store.times import Start, best_time, is_plausible, learn_starts
 from leafwatch.protocol.observation import Observation
 
-SCOUT = "_scout"  # stands where a station's id would; no station can have it
-
-_COPIED = (
-    *("station", "stream", "seq", "boot", "uptime", "scene", "source", "trigger", "camera", "status", "label"),
-    *("diseased", "best", "confidence", "scores", "severity_percent", "lesion_count", "reason", "model"),
+FROM_A_FOLDER = "file"  # an observation's trigger
+DIAGNOSIS_COLUMNS = (
+    *("status", "label", "diseased", "best", "confidence", "scores", "severity_percent", "lesion_count", "reason"),
+    *("model", "symptomatic", "present", "gauge"),
 )
+
+_COPIED = ("station", "stream", "seq", "boot", "uptime", "scene", "source", "trigger", "camera", *DIAGNOSIS_COLUMNS)
+_NO_LEAF_IN_0_1_0 = "it does not look like one leaf"  # that version has no code for it, and its wording cannot change
+
+Stored = Mapping[str, Any]
 
 
 def add_observations(connection: Connection, batch: Sequence[Observation], now: float) -> Placed:
-    blocks = register_stations(connection, {one.station: one.stream for one in batch}, now)
-    for some in chunks(list(blocks)):
-        connection.execute(stations.update().where(stations.c.id.in_(some)).values(heard=now))
+    register_stations(connection, {one.station: one.stream for one in batch}, now)
     placed = place_observations(connection, batch)
-    store_rows(connection, placed.new, blocks, now)
+    for column, senders in (("heard", batch), ("recorded", placed.new)):
+        for some in chunks(list({one.station for one in senders})):
+            connection.execute(stations.update().where(stations.c.id.in_(some)).values({column: now}))
+    store_rows(connection, placed.new, now)
     return placed
 
 
-def register_stations(connection: Connection, first_streams: Mapping[str, str | None], now: float) -> dict[str, str]:
-    """Each station's block. A new station is a block of its own, until somebody says otherwise."""
-    blocks: dict[str, str] = {}
-    for some in chunks(list(first_streams)):
-        blocks |= {
-            row.id: row.block
-            for row in connection.execute(select(stations.c.id, stations.c.block).where(stations.c.id.in_(some)))
-        }
-    new = [name for name in first_streams if name not in blocks]
-    rows = [{"id": name, "block": name, "heard": now, "stream": first_streams[name], "retired": False} for name in new]
-    insert_new(connection, stations, rows)
-    return blocks | {name: name for name in new}
+def register_stations(connection: Connection, first_streams: Mapping[str, str | None], now: float) -> None:
+    """A new station is a block of its own, until somebody says otherwise."""
+    queries = (select(stations.c.id).where(stations.c.id.in_(some)) for some in chunks(list(first_streams)))
+    for name in sorted(first_streams.keys() - {name for query in queries for name in connection.scalars(query)}):
+        block = block_called(connection, name, named=False).id
+        row = {"id": name, "block": block, "heard": now, "recorded": now, "stream": first_streams[name]}
+        connection.execute(stations.insert(), row | {"retired": False})
+        connection.execute(placements.insert(), {"id": new_id(), "station": name, "since": 0, "block": block})
 
 
-def store_rows(connection: Connection, batch: Sequence[Observation], blocks: Mapping[str, str], now: float) -> None:
+def store_rows(connection: Connection, batch: Sequence[Observation], now: float) -> None:
     sound = [one.clock_trusted and is_plausible(one.time.timestamp(), now) for one in batch]
     trusted = (one for one, is_sound in zip(batch, sound, strict=True) if is_sound and one.time_source == "clock")
-    readings = {(one.station, one.boot): Start(one.time.timestamp() - one.uptime, True) for one in trusted}
-    starts, touched = learn_starts(connection, ((one.station, one.boot) for one in batch), readings.items(), now)
-    rows = []
+    clocks = {(one.station, one.boot): Start(one.time.timestamp() - one.uptime, True) for one in trusted}
+    starts = learn_starts(connection, ((one.station, one.boot) for one in batch), clocks.items(), now)
+    whereabouts, origins = Whereabouts(connection, {one.station for one in batch}), first_ids(connection)
+    earlier_tracks = _tracks_of_files_read_before(connection, batch)
+    photos, leaves = [], list[Stored]()
     for one, is_sound in zip(batch, sound, strict=True):
         reported = one.time.timestamp()
         if is_sound:
@@ -58,18 +65,65 @@ def store_rows(connection: Connection, batch: Sequence[Observation], blocks: Map
             time, clock = reported, "file"  # the uptime tells only when the file was read
         else:
             time, clock = best_time(reported, one.uptime, starts.get((one.station, one.boot)), now)
-        # A scout's photo that is sent again, on another visit to its block, still shows one leaf.
-        place = blocks[one.station] if one.station == SCOUT else one.stream
-        leaf = f"{one.station}:{place}:{one.scene}" if one.status in ("ok", "unknown") else None
         row: dict[str, Any] = {name: getattr(one, name) for name in _COPIED}
-        row |= {"block": blocks[one.station], "time": time, "day": day_of(time), "clock": clock}
-        rows.append(row | {"reported_time": reported, "leaf": leaf})
-        if leaf:
-            touched.add((leaf, row["day"]))
-    insert_new(connection, observations, rows)
-    learn_classes(connection, {one.label: bool(one.diseased) for one in batch if one.label})
-    roll_up(connection, touched)
+        row |= {"block": whereabouts.block(one.station, time, one.stream), "time": time, "day": day_of(time)}
+        photos.append(row | {"clock": clock, "reported_time": reported, "size": one.photo_size})
+        for leaf in readings_of(one, row):
+            track = earlier_tracks.get((one.station, one.scene, reported, leaf["box"]), leaf["track"])
+            leaves.append(leaf | {"track": track, "leaf": f"{origins.get(one.station, one.station)}:{track}"})
+    insert_new(connection, observations, photos)
+    insert_new(connection, readings, leaves)
+    latest_first = sorted(leaves, key=lambda leaf: -leaf["day"])
+    count_new_readings(connection, {leaf["leaf"]: leaf["day"] for leaf in latest_first})
 
 
-def learn_classes(connection: Connection, diseased: Mapping[str, bool]) -> None:
-    insert_new(connection, classes, [{"name": name, "diseased": flag} for name, flag in diseased.items()])
+def readings_of(diagnosis: Diagnosis, photo: Stored) -> Iterator[dict[str, Any]]:
+    """Rows of `readings`, but for `leaf`. A photo that lists no leaves is judged as a whole, and is its scene."""
+    if diagnosis.status not in ("ok", "unknown"):
+        return
+    shared = {name: photo[name] for name in ("station", "stream", "seq", "block", "time", "day")}
+    shared |= {"among": len(diagnosis.leaves) or 1, "gauge": diagnosis.gauge}
+    verdicts: Sequence[Diagnosis | LeafDiagnosis] = diagnosis.leaves or [diagnosis]
+    for place, verdict in enumerate(verdicts):
+        symptomatic = verdict.diseased if verdict.symptomatic is None else verdict.symptomatic
+        present = verdict.present or ((verdict.label,) if verdict.label and verdict.diseased else ())
+        box, track = (verdict.box, verdict.track) if isinstance(verdict, LeafDiagnosis) else (None, None)
+        if box or symptomatic is not None:
+            found = True
+        else:  # the gauge outlines no leaf in a street or a face, and a station of version 0.1.0 has no gauge
+            found = not (diagnosis.gauge or (verdict.reason or "").startswith(_NO_LEAF_IN_0_1_0))
+        yield shared | {
+            "place": place,
+            "track": track or untracked(photo["scene"], place),
+            "box": box,
+            "found": found,
+            "symptomatic": True if present else symptomatic,
+            "present": present,
+            "label": verdict.label,
+            "best": verdict.best,
+            "severity": verdict.severity_percent,
+            "reason": verdict.reason,
+        }
+
+
+def untracked(scene: str, place: int) -> str:
+    """What stands for the track of a leaf that has none."""
+    return f"{scene}-{place}" if place else scene
+
+
+def _tracks_of_files_read_before(connection: Connection, batch: Sequence[Observation]) -> dict[object, str]:
+    """A restored card reads its folder again, and gives the leaves new tracks. A file's scene is its content's hash."""
+    files = [one for one in batch if one.trigger == FROM_A_FOLDER and one.leaves and one.station != SCOUT]
+    photo, found = observations.c, dict[object, str]()
+    query = select(photo.station, photo.scene, photo.reported_time, readings.c.box, readings.c.track).join_from(
+        observations, readings, same_observation(observations, readings)
+    )
+    for some in chunks(files):
+        alike = (
+            photo.station.in_({one.station for one in some}),
+            photo.day.in_({day_of(time) for one in some if is_plausible(time := one.time.timestamp(), 2**32)}),
+            photo.scene.in_({one.scene for one in some}),
+            photo.reported_time.in_({one.time.timestamp() for one in some}),
+        )
+        found |= {tuple(row[:4]): row.track for row in connection.execute(query.where(*alike))}
+    return found

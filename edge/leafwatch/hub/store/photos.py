@@ -1,15 +1,17 @@
-"""Pictures: thumbnails for a while, and the full photos of reviewed leaves for good."""
+"""Pictures: those of reviewed and scouted leaves for good, and the others for a while."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from sqlalchemy import Connection, delete, exists, select
 
-from leafwatch.hub.store.database import ObservationKey, has_key, insert_new, same_observation
+from leafwatch.hub.curves import SCOUT
+from leafwatch.hub.store.sql import ObservationKey, has_key, insert_new, same_observation
 from leafwatch.hub.store.tables import photos, reviews, stations, wanted_photos
 from leafwatch.protocol.observation import Pictures
 
-KINDS = ("thumbnail", "overlay", "full")
+SMALL, LARGE = ("thumbnail", "overlay"), ("full", "full-overlay")  # a photo and its overlay
 THUMBNAILS_KEPT = 20_000
+FULL_PHOTOS_KEPT = 200  # that were fetched only to be looked at
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 20, 3600
 _ASKED_AT_ONCE = 20
@@ -22,7 +24,7 @@ def store_pictures(connection: Connection, pictures: Pictures, now: float) -> No
     elif pictures.photo is None:
         connection.execute(wanted_photos.update().where(has_key(wanted_photos, key)).values(gone=True))
     elif connection.execute(delete(wanted_photos).where(has_key(wanted_photos, key))).rowcount:
-        store_jpegs(connection, key, {"full": pictures.photo}, now)
+        store_jpegs(connection, key, {"full": pictures.photo, "full-overlay": pictures.overlay}, now)
 
 
 def store_jpegs(connection: Connection, key: ObservationKey, jpegs: Mapping[str, bytes | None], now: float) -> None:
@@ -32,6 +34,15 @@ def store_jpegs(connection: Connection, key: ObservationKey, jpegs: Mapping[str,
 
 def read_jpeg(connection: Connection, key: ObservationKey, kind: str) -> bytes | None:
     return connection.scalar(select(photos.c.jpeg).where(has_key(photos, key), photos.c.kind == kind))
+
+
+def kinds_held(connection: Connection, keys: Iterable[ObservationKey]) -> dict[ObservationKey, set[str]]:
+    return {key: set(connection.scalars(select(photos.c.kind).where(has_key(photos, key)))) for key in set(keys)}
+
+
+def is_gone(connection: Connection, key: ObservationKey) -> bool:
+    """Whether its station has said that it no longer has the full photo."""
+    return bool(connection.scalar(select(wanted_photos.c.gone).where(has_key(wanted_photos, key))))
 
 
 def want_photo(connection: Connection, key: ObservationKey) -> None:
@@ -57,8 +68,10 @@ def photos_to_ask_for(connection: Connection, now: float) -> list[ObservationKey
     return keys
 
 
-def prune_thumbnails(connection: Connection, kept: int = THUMBNAILS_KEPT) -> None:
-    newest_first = select(photos.c.received).where(photos.c.kind == "thumbnail").order_by(photos.c.received.desc())
-    if (limit := connection.scalar(newest_first.offset(kept).limit(1))) is not None:
-        reviewed = exists().where(same_observation(reviews, photos))
-        connection.execute(delete(photos).where(photos.c.kind.in_(KINDS[:2]), photos.c.received <= limit, ~reviewed))
+def prune_pictures(connection: Connection, thumbnails: int = THUMBNAILS_KEPT, full: int = FULL_PHOTOS_KEPT) -> None:
+    """Keep so many of the newest, besides those that are kept for good."""
+    passing = photos.c.station != SCOUT, ~exists().where(same_observation(reviews, photos))
+    for kinds, kept in ((SMALL, thumbnails), (LARGE, full)):
+        newest = select(photos.c.received).where(photos.c.kind == kinds[0], *passing).order_by(photos.c.received.desc())
+        if (limit := connection.scalar(newest.offset(kept).limit(1))) is not None:
+            connection.execute(delete(photos).where(photos.c.kind.in_(kinds), photos.c.received <= limit, *passing))

@@ -1,127 +1,101 @@
-"""People's verdicts on leaves. The model's own label is never changed."""
+"""People's verdicts on leaves: dated facts about the photo that was on the screen. The model's own stays as it is."""
 
-from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, exists, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
-from leafwatch.hub.errors import HubError
-from leafwatch.hub.store.database import (
-    ObservationKey,
-    fetch,
-    has_key,
-    same_leaf_and_day,
-    same_observation,
-    select_fields,
-    upsert,
-)
-from leafwatch.hub.store.intake import learn_classes
+from leafwatch.core.limits import MAX_NAME_LENGTH
+from leafwatch.core.names import class_key
+from leafwatch.hub.errors import FieldError, NotFound
+from leafwatch.hub.store.catalogue import CAUSE_UNSURE_NAME, HEALTHY_NAME, Catalogue, sounds_healthy
 from leafwatch.hub.store.photos import want_photo
-from leafwatch.hub.store.rollup import roll_up
-from leafwatch.hub.store.tables import classes, observations, photos, reviews, sightings, wanted_photos
-from leafwatch.hub.text import known_spelling, tidy
-from leafwatch.hub.verdicts import Queue
+from leafwatch.hub.store.rollup import recount
+from leafwatch.hub.store.sql import ReadingKey, fetch, has_key, new_id, same_observation, same_reading, select_fields
+from leafwatch.hub.store.tables import blocks, observations, readings, reviews
+from leafwatch.hub.text import tidy
 
-Action = Literal["confirm", "healthy", "relabel", "discard", "undo"]
-
-MOST_COUNTED = 1000
+AND = " + "  # between two diseases of one leaf
 
 
-class QueuedLeaf(NamedTuple):
-    """A leaf's last sighting, with the observation that stands for it."""
-
+class StoredReview(NamedTuple):
+    number: int
+    step: str
     station: str
     stream: str
     seq: int
-    block: str
+    place: int
+    symptomatic: bool | None
+    names: tuple[str, ...]
     time: float
-    said: str | None
-    label: str | None
-    diseased: bool | None
-    reviewed: bool
-    counts: bool
-    best: str | None
-    pictured: bool  # the hub has its thumbnail
-
-
-class ReviewedPhoto(NamedTuple):
-    station: str
-    stream: str
-    seq: int
     leaf: str
-    label: str
-    held: bool  # the hub has the full photo
-    gone: bool  # its station no longer has it
+    block: str
+    photo_time: float
 
 
-def list_classes(connection: Connection) -> dict[str, bool]:
-    """Whether each is a disease. A farm with no model yet has the healthy class all the same."""
-    known = {row.name: row.diseased for row in connection.execute(select(classes).order_by(classes.c.name))}
-    return known if False in known.values() else {"healthy": False} | known
+def review(connection: Connection, answers: Mapping[ReadingKey, str | None], now: float) -> str:
+    """Each answer is a class, diseases with `AND` between them, `cause unsure`, or None for what is not a leaf.
+
+    Returns the step, by which all of them can be undone.
+    """
+    catalogue, step, leaves = Catalogue(connection), new_id(), []
+    first = (connection.scalar(select(func.max(reviews.c.number))) or 0) + 1
+    query = select(readings.c.leaf, blocks.c.crop, observations.c.scores).join_from(
+        readings, observations, same_observation(readings, observations)
+    )
+    query = query.join(blocks, blocks.c.id == readings.c.block)
+    for number, (key, answer) in enumerate(answers.items(), first):
+        shown = connection.execute(query.where(has_key(readings, key.photo), readings.c.place == key.place)).first()
+        if not shown:
+            raise NotFound("One of those photos has been deleted. Reload the page.")
+        symptomatic, names = (None, ()) if answer is None else _read(answer, shown.crop, shown.scores or {}, catalogue)
+        row = {"number": number, "step": step, "place": key.place, "symptomatic": symptomatic, "names": names}
+        connection.execute(reviews.insert(), row | key.photo._asdict() | {"time": now})
+        if names:
+            want_photo(connection, key.photo)
+        leaves.append(shown.leaf)
+    recount(connection, leaves)
+    return step
 
 
-def review(connection: Connection, keys: Sequence[ObservationKey], action: Action, typed: str, now: float) -> int:
-    """Returns how many leaves it changed."""
-    known, label = list_classes(connection), None
-    if action == "healthy":
-        label = next(name for name, diseased in known.items() if not diseased)
-        learn_classes(connection, {label: False})
-    elif action == "relabel":
-        label = known_spelling(tidy(typed, "class's name", 100), list(known))
-        known.setdefault(label, label.casefold() != "healthy")
-        learn_classes(connection, {label: known[label]})
-    touched = []
-    for key in keys:
-        query = select(observations.c.leaf, observations.c.day, observations.c.best, sightings.c.label).join(
-            sightings, same_leaf_and_day(sightings, observations)
-        )
-        if not (shown := connection.execute(query.where(has_key(observations, key))).first()):
-            continue
-        if action == "undo":
-            connection.execute(delete(reviews).where(reviews.c.leaf == shown.leaf))
-        else:
-            if action == "confirm" and not (label := shown.label or shown.best):
-                raise HubError("A leaf with no diagnosis cannot be confirmed. Give it a class instead.")
-            same_day = select(observations.c.seq).where(
-                observations.c.leaf == shown.leaf, observations.c.day == shown.day
-            )
-            connection.execute(delete(reviews).where(reviews.c.leaf == shown.leaf, reviews.c.seq.in_(same_day)))
-            diseased = None if label is None else known.get(label, label.casefold() != "healthy")
-            upsert(
-                connection,
-                reviews,
-                [{**key._asdict(), "leaf": shown.leaf, "label": label, "diseased": diseased, "time": now}],
-            )
-            if label:
-                want_photo(connection, key)
-        touched.append((shown.leaf, shown.day))
-    roll_up(connection, touched)
-    return len(touched)
+def _read(answer: str, crop: str, scores: Mapping[str, float], catalogue: Catalogue) -> tuple[bool, tuple[str, ...]]:
+    """Whether there are symptoms, and the classes' names."""
+    if class_key(answer) == CAUSE_UNSURE_NAME:
+        return True, ()
+    if class_key(answer) == HEALTHY_NAME and not catalogue.find(crop, answer):
+        healthy = [one.name for one in catalogue.of_crop(crop) if not one.diseased]
+        odds = {catalogue.present_name(crop, name): score for name, score in scores.items()}
+        return False, (max(healthy, key=lambda name: odds.get(name, -1), default=HEALTHY_NAME),)
+    parts = [answer] if catalogue.find(crop, answer) else answer.split(AND.strip())
+    names = [tidy(part, "label", MAX_NAME_LENGTH) for part in parts]
+    if not all(map(class_key, names)):
+        raise FieldError("label", "That cannot be a class's name.")
+    given = list(dict.fromkeys(catalogue.learn(crop, name, diseased=not sounds_healthy(name)) for name in names))
+    if len(given) > 1 and not all(one.diseased for one in given):
+        raise FieldError("label", "A leaf is either healthy or has diseases.")
+    return given[0].diseased, tuple(one.name for one in given)
 
 
-def queue_page(connection: Connection, queue: Queue, offset: int, count: int) -> list[QueuedLeaf]:
-    """Newest first."""
-    page = select(sightings).where(sightings.c.queue == queue.value).order_by(sightings.c.time.desc())
-    leaves = page.offset(offset).limit(count).subquery()
-    pictured = exists().where(same_observation(photos, observations), photos.c.kind == "thumbnail")
-    query = select_fields(QueuedLeaf, leaves, best=observations.c.best, pictured=pictured)
-    joined = query.join_from(leaves, observations, same_observation(leaves, observations))
-    return fetch(connection, QueuedLeaf, joined.order_by(leaves.c.time.desc()))
+def list_reviews(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[StoredReview]:
+    """The latest first."""
+    of_reading = {"leaf": readings.c.leaf, "block": readings.c.block, "photo_time": readings.c.time}
+    query = select_fields(StoredReview, reviews, **of_reading).join_from(
+        reviews, readings, same_reading(reviews, readings)
+    )
+    return fetch(connection, StoredReview, query.where(*conditions).order_by(reviews.c.number.desc()).limit(limit))
 
 
-def queue_sizes(connection: Connection) -> dict[Queue, int]:
-    """Counted up to `MOST_COUNTED`."""
-    some = {
-        queue: select(sightings.c.queue).where(sightings.c.queue == queue.value).limit(MOST_COUNTED) for queue in Queue
-    }
-    return {
-        queue: connection.scalar(select(func.count()).select_from(rows.subquery())) or 0 for queue, rows in some.items()
-    }
+def undo_step(connection: Connection, step: str) -> None:
+    _take_back(connection, list_reviews(connection, reviews.c.step == step))
 
 
-def reviewed_photos(connection: Connection) -> list[ReviewedPhoto]:
-    """One for each review that gave a label."""
-    held = exists().where(same_observation(photos, reviews), photos.c.kind == "full")
-    gone = exists().where(same_observation(wanted_photos, reviews), wanted_photos.c.gone)
-    query = select_fields(ReviewedPhoto, reviews, held=held, gone=gone).where(reviews.c.label.is_not(None))
-    return fetch(connection, ReviewedPhoto, query.order_by(reviews.c.station, reviews.c.stream, reviews.c.seq))
+def undo_reviews(connection: Connection, numbers: Sequence[int]) -> None:
+    """Earlier reviews of their leaves stand again."""
+    _take_back(connection, list_reviews(connection, reviews.c.number.in_(numbers)))
+
+
+def _take_back(connection: Connection, found: Sequence[StoredReview]) -> None:
+    connection.execute(reviews.delete().where(reviews.c.number.in_([one.number for one in found])))
+    recount(connection, (one.leaf for one in found))

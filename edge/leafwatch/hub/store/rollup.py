@@ -1,69 +1,111 @@
-"""`sightings` is a materialised view of observations and reviews, updated in the transaction that changes them."""
+"""`sightings` is a materialised view of readings and reviews, updated in the transaction that changes them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import ColumnElement, Connection, delete, select
 
-from leafwatch.hub.store.database import chunks, fetch, same_observation, select_fields, upsert
-from leafwatch.hub.store.tables import observations, reviews, sightings
-from leafwatch.hub.verdicts import LeafObservation, Review, Sighting, settle, vote
+from leafwatch.hub.store.catalogue import Catalogue
+from leafwatch.hub.store.sql import AnyRow, chunks, same_reading, upsert
+from leafwatch.hub.store.tables import blocks, readings, reviews, sightings
+from leafwatch.hub.verdicts import Finding, Reading, Review, Sighting, settle, vote
 
-_OBSERVATIONS = select_fields(LeafObservation, observations)
-_SIGHTINGS = select(*(sightings.c[column.name] for column in fields(Sighting)))
+SIGHTINGS = select(*(sightings.c[column.name] for column in fields(Sighting)))
+
+_OF_A_READING = ("symptomatic", "present", "severity", "found", "label")
+_READINGS = select(*(readings.c[name] for name in ("leaf", "block", "day", *Reading._fields[:-1], *_OF_A_READING)))
 _REVIEWS = (
-    select(reviews.c.leaf, observations.c.day, reviews.c.label, reviews.c.diseased)
-    .join(observations, same_observation(reviews, observations))
-    .order_by(reviews.c.time)
+    select(readings, reviews.c.symptomatic.label("given"), reviews.c.names, reviews.c.number)
+    .join_from(reviews, readings, same_reading(reviews, readings))
+    .order_by(reviews.c.number)
 )
-_FORGET = delete(sightings).where(sightings.c.leaf == bindparam("of"), sightings.c.day == bindparam("on"))
+
+StoredReviews = Sequence[AnyRow]
 
 
-def roll_up(connection: Connection, touched: Iterable[tuple[str, int]]) -> None:
-    """Recompute the sightings of these (leaf, day) pairs, and the verdicts of those leaves on every day."""
-    days_of = defaultdict(set)
-    for leaf, day in touched:
-        days_of[leaf].add(day)
-    # In order of time, so that one query need not span both a backlog and today.
-    for leaves in chunks(sorted(days_of, key=lambda leaf: min(days_of[leaf]))):
-        _roll_up(connection, {leaf: days_of[leaf] for leaf in leaves})
+def reviews_in_force(connection: Connection, *conditions: ColumnElement[bool]) -> dict[str, StoredReviews]:
+    """By leaf, in the order made, each with its reading. A photo's last review replaces its earlier ones."""
+    found: dict[str, dict[object, AnyRow]] = defaultdict(dict)
+    for row in connection.execute(_REVIEWS.where(*conditions)):
+        found[row.leaf].pop(row[:4], None)
+        found[row.leaf][row[:4]] = row
+    return {leaf: list(rows.values()) for leaf, rows in found.items()}
 
 
-def _roll_up(connection: Connection, days_of: Mapping[str, set[int]]) -> None:
-    leaves = list(days_of)
-    stored = {
-        (row[0], row[1]): tuple(row) for row in connection.execute(_SIGHTINGS.where(sightings.c.leaf.in_(leaves)))
-    }
-    days = defaultdict(list)
-    for (leaf, day), row in stored.items():
-        if day not in days_of[leaf]:
-            days[leaf].append(Sighting(*row))
-    for (leaf, _), photos in _observations_by_leaf_and_day(connection, days_of).items():
-        days[leaf].append(vote(photos))
-    reviews_of = defaultdict(list)
-    for leaf, *review in connection.execute(_REVIEWS.where(reviews.c.leaf.in_(leaves))):
-        reviews_of[leaf].append(Review(*review))
-
-    changed = []
-    for leaf, found in days.items():
-        found.sort(key=lambda sighting: sighting.day)
-        settle(found, reviews_of[leaf])
-        changed += [vars(one) for one in found if stored.pop((leaf, one.day), None) != tuple(vars(one).values())]
-    upsert(connection, sightings, changed)
-    if stored:  # days whose photos went to another day when their time was repaired
-        connection.execute(_FORGET, [{"of": leaf, "on": day} for leaf, day in stored])
+def finding_of(reading: AnyRow, crop: str, catalogue: Catalogue) -> Finding:
+    return Finding(reading.symptomatic, catalogue.ids(crop, reading.present), reading.severity, reading.found)
 
 
-def _observations_by_leaf_and_day(
-    connection: Connection, days_of: Mapping[str, set[int]]
-) -> dict[tuple[str, int], list[LeafObservation]]:
-    every_day = set().union(*days_of.values())
-    query = _OBSERVATIONS.where(
-        observations.c.leaf.in_(list(days_of)), observations.c.day.between(min(every_day), max(every_day))
-    )
-    found = defaultdict(list)
-    for photo in fetch(connection, LeafObservation, query):
-        if photo.day in days_of[photo.leaf]:
-            found[photo.leaf, photo.day].append(photo)
-    return found
+def in_crop(stored: StoredReviews, crop: str, catalogue: Catalogue) -> list[Review]:
+    return [
+        Review(
+            row.time,
+            row.day,
+            finding_of(row, crop, catalogue),
+            Finding(row.given, catalogue.ids(crop, row.names) if row.given else (), counts=row.given is not None),
+        )
+        for row in stored
+    ]
+
+
+def block_crops(connection: Connection, ids: Collection[str]) -> dict[str, str]:
+    queries = (select(blocks.c.id, blocks.c.crop).where(blocks.c.id.in_(some)) for some in chunks(list(ids)))
+    return {row.id: row.crop for query in queries for row in connection.execute(query)}
+
+
+def count_new_readings(connection: Connection, first_days: Mapping[str, int]) -> None:
+    """Bring these leaves up to date, from these days on. Their earlier days are not read."""
+    by_day = defaultdict(list)
+    for leaf, day in first_days.items():
+        by_day[day].append(leaf)
+    catalogue = Catalogue(connection)
+    for day, leaves in by_day.items():
+        for some in chunks(leaves):
+            _count(connection, catalogue, some, day)
+
+
+def recount(connection: Connection, leaves: Iterable[str]) -> None:
+    """Work these leaves out afresh, after any change to their facts."""
+    catalogue = Catalogue(connection)
+    for some in chunks(sorted(set(leaves))):
+        connection.execute(delete(sightings).where(sightings.c.leaf.in_(some)))
+        _count(connection, catalogue, some, 0)
+
+
+def recount_everything(connection: Connection) -> None:
+    connection.execute(delete(sightings))
+    recount(connection, connection.scalars(select(readings.c.leaf).distinct()))
+
+
+def _count(connection: Connection, catalogue: Catalogue, leaves: Sequence[str], first_day: int) -> None:
+    rows = connection.execute(_READINGS.where(readings.c.leaf.in_(leaves), readings.c.day >= first_day)).all()
+    reviewed = reviews_in_force(connection, readings.c.leaf.in_(leaves))
+    crops = block_crops(connection, {row[1] for row in rows})
+    photos: dict[tuple[str, str], dict[int, list[Reading]]] = defaultdict(lambda: defaultdict(list))
+    ids: dict[object, tuple[str, ...]] = {}
+    for leaf, block, day, *photo, symptomatic, present, severity, found, label in rows:
+        if (names := (crops[block], present, label)) not in ids:
+            _learn(catalogue, crops[block], present or filter(None, [label]), diseased=bool(present))
+            ids[names] = catalogue.ids(crops[block], present)
+        finding = Finding(symptomatic, ids[names], severity, found)
+        photos[leaf, block][day].append(Reading._make([*photo, finding]))
+    # Each leaf's last sighting before the first day, and all from then on.
+    query = SIGHTINGS.where(sightings.c.leaf.in_(leaves), sightings.c.until >= first_day)
+    stored = {row[:3]: tuple(row) for row in connection.execute(query)}
+    earlier = {key[:2]: Sighting(*row) for key, row in stored.items() if key[2] < first_day}
+    settled = []
+    for (leaf, block), by_day in photos.items():
+        for review in reviewed.get(leaf, ()):
+            _learn(catalogue, crops[block], review.present, diseased=True)
+            _learn(catalogue, crops[block], review.names, diseased=bool(review.given))
+        days, before = [vote(leaf, block, day, by_day[day]) for day in sorted(by_day)], earlier.get((leaf, block))
+        settle(days, in_crop(reviewed.get(leaf, ()), crops[block], catalogue), before)
+        settled += [before, *days] if before else days
+    changed = (one for one in settled if stored.get((one.leaf, one.block, one.day)) != tuple(vars(one).values()))
+    upsert(connection, sightings, [vars(one) for one in changed])
+
+
+def _learn(catalogue: Catalogue, crop: str, names: Iterable[str], *, diseased: bool) -> None:
+    for name in names:
+        catalogue.learn(crop, name, diseased=diseased)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, Select, select
 
-from leafwatch.hub.store.database import ObservationKey, chunks, fetch, select_fields, upsert
+from leafwatch.hub.store.sql import ObservationKey, chunks, fetch, select_fields, upsert
 from leafwatch.hub.store.tables import observations, streams
 from leafwatch.protocol.inventory import EarlierStream, Holding, digest, merged, size, up_to, without
 from leafwatch.protocol.observation import Observation

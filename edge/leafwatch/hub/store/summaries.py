@@ -1,17 +1,23 @@
 """Leaves counted by block, by station and by day."""
 
-from collections import defaultdict
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, case, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
-from leafwatch.hub.days import WEEK_DAYS
-from leafwatch.hub.store.database import fetch, select_fields
+from leafwatch.hub.curves import Curve, DayGroup
+from leafwatch.hub.days import week_to
+from leafwatch.hub.outbreaks import SickLeaves
+from leafwatch.hub.store.sql import chunks
 from leafwatch.hub.store.tables import observations, sightings
-from leafwatch.hub.tally import Tally
+from leafwatch.hub.tally import Group, Tally
+from leafwatch.hub.verdicts import CAUSE_UNSURE, STILL_IN_VIEW
 
-_LEAF = sightings.c
-_TOTALS = (func.count(), func.count(_LEAF.severity), func.sum(_LEAF.severity))
+LEAF = sightings.c
+
+_KINDS = (LEAF.station, LEAF.symptomatic, LEAF.diseases, LEAF.gauge)
+_TOTALS = (func.count(), func.count(LEAF.severity), func.sum(LEAF.severity))
 
 
 class StationDay(NamedTuple):
@@ -21,55 +27,72 @@ class StationDay(NamedTuple):
     first: float
 
 
-class DiseaseWeek(NamedTuple):
-    """One disease in one block over a week: what the outbreak rule needs."""
-
-    block: str
-    label: str
-    leaves: int
-    worst: float | None  # severity
-    run: int  # the most confident photos of one leaf
-    unmeasured_run: int  # the same, among leaves with no severity
-    growing: int  # 1 if the lesions of any leaf have grown
-    reviewed: int  # 1 if a person confirmed any leaf
+def _groups(*by: ColumnElement[Any]) -> Any:
+    """Rows of these columns, followed by those of a `Group`."""
+    return select(*by, *_KINDS, *_TOTALS).where(LEAF.counts).group_by(*by, *_KINDS)
 
 
 def latest_in_week(last_day: int) -> list[ColumnElement[bool]]:
     """Conditions that pick each leaf once, as it was last seen in the week up to that day."""
-    return [_LEAF.day.between(last_day - WEEK_DAYS + 1, last_day), _LEAF.until > last_day, _LEAF.counts]
+    return [LEAF.day.in_(week_to(last_day)), LEAF.until > last_day, LEAF.counts]
 
 
-def week_by_block(connection: Connection, last_day: int, block: str | None = None) -> dict[str, Tally]:
-    kinds = (_LEAF.block, _LEAF.label, _LEAF.diseased)
-    query = select(*kinds, *_TOTALS).where(*latest_in_week(last_day)).group_by(*kinds)
+def week_by_block(connection: Connection, last_day: int, *conditions: ColumnElement[bool]) -> dict[str, Tally]:
     tallies: dict[str, Tally] = defaultdict(Tally)
-    for row in connection.execute(query if block is None else query.where(_LEAF.block == block)):
-        tallies[row.block].add(*row[1:])
+    for block, *group in connection.execute(_groups(LEAF.block).where(*latest_in_week(last_day), *conditions)):
+        tallies[block].add(Group._make(group))
     return dict(tallies)
 
 
-def by_day(
-    connection: Connection, first_day: int, *, block: str | None = None, station: str | None = None
-) -> dict[int, Tally]:
-    owner = _LEAF.block == block if station is None else _LEAF.station == station
-    query = select(_LEAF.day, _LEAF.diseased, *_TOTALS).where(owner, _LEAF.day >= first_day, _LEAF.counts)
-    tallies: dict[int, Tally] = defaultdict(Tally)
-    for row in connection.execute(query.group_by(_LEAF.day, _LEAF.diseased).order_by(_LEAF.day)):
-        tallies[row.day].add(None, *row[1:])
+def tally_of(connection: Connection, *conditions: ColumnElement[bool]) -> Tally:
+    return Tally.of(map(Group._make, connection.execute(_groups().where(*conditions))))
+
+
+def lost_by_block(connection: Connection, last_day: int, *conditions: ColumnElement[bool]) -> Counter[str]:
+    """Sick leaves that were followed for days, and were last seen in the week up to that day."""
+    gone = LEAF.day.in_(week_to(last_day)), LEAF.until == STILL_IN_VIEW, LEAF.counts, LEAF.symptomatic, LEAF.followed
+    query = select(LEAF.block, func.count()).where(*gone, *conditions).group_by(LEAF.block)
+    return Counter({row[0]: row[1] for row in connection.execute(query)})
+
+
+def sick_by_block(
+    connection: Connection, last_day: int, *conditions: ColumnElement[bool]
+) -> dict[str, list[SickLeaves]]:
+    kinds = [LEAF.block, *(LEAF[name] for name in SickLeaves._fields[:6])]
+    query = select(*kinds, func.count(), func.max(LEAF.among), func.max(LEAF.severity)).group_by(*kinds)
+    found = defaultdict(list)
+    for block, *some in connection.execute(query.where(*latest_in_week(last_day), LEAF.symptomatic, *conditions)):
+        found[block].append(SickLeaves._make(some))
+    return dict(found)
+
+
+def stations_showing(connection: Connection, block: str, disease: str, first_day: int) -> dict[str, int]:
+    """The last day on which each had the disease on any leaf, also one that was judged otherwise later."""
+    sick = LEAF.block == block, LEAF.day >= first_day, LEAF.counts, LEAF.symptomatic
+    query = select(LEAF.station, LEAF.diseases, func.max(LEAF.day)).where(*sick).group_by(LEAF.station, LEAF.diseases)
+    rows = sorted(connection.execute(query), key=lambda row: row[2])
+    return {station: day for station, diseases, day in rows if disease in (diseases or [CAUSE_UNSURE])}
+
+
+def last_days_by_station(connection: Connection, last_days: Mapping[str, int]) -> dict[str, Tally]:
+    """Each station's leaves, on the day that is given for it."""
+    by_day, tallies = defaultdict(list), defaultdict[str, Tally](Tally)
+    for station, day in last_days.items():
+        by_day[day].append(station)
+    for day, names in by_day.items():
+        for some in chunks(names):
+            for group in map(Group._make, connection.execute(_groups().where(LEAF.day == day, LEAF.station.in_(some)))):
+                tallies[group.station].add(group)
     return dict(tallies)
 
 
-def block_names(connection: Connection) -> list[str]:
-    """Of those that have had a leaf. A loose index scan, which is far quicker than DISTINCT."""
-    names: list[str] = []
-    query = select(func.min(_LEAF.block))
-    while (name := connection.scalar(query.where(_LEAF.block > names[-1]) if names else query)) is not None:
-        names.append(name)
-    return names
+def curve_of(connection: Connection, today: int, *conditions: ColumnElement[bool]) -> Curve:
+    rows = connection.execute(_groups(LEAF.day, LEAF.until, LEAF.followed).where(*conditions))
+    return Curve.of((DayGroup(row.day, row.until, row.followed, Group._make(row[3:])) for row in rows), today)
 
 
 def leaves_seen(connection: Connection, block: str) -> int:
-    return connection.scalar(select(func.count(_LEAF.leaf.distinct())).where(_LEAF.block == block, _LEAF.counts)) or 0
+    return connection.scalar(select(func.count(LEAF.leaf.distinct())).where(LEAF.block == block, LEAF.counts)) or 0
 
 
 def station_days(connection: Connection, station: str, first_day: int) -> list[StationDay]:
@@ -80,29 +103,3 @@ def station_days(connection: Connection, station: str, first_day: int) -> list[S
         observed.day, observed.model, observed.status
     )
     return sorted(map(StationDay._make, connection.execute(grouped)), key=lambda found: found.first)
-
-
-def diseases_this_week(connection: Connection, today: int, steady_frames: int) -> list[DiseaseWeek]:
-    spreading = _LEAF.growing & (_LEAF.run >= steady_frames)
-    query = select_fields(
-        DiseaseWeek,
-        sightings,
-        leaves=func.count(),
-        worst=func.max(_LEAF.severity),
-        run=func.max(_LEAF.run),
-        # A leaf whose lesions cannot be measured could never be seen to grow.
-        unmeasured_run=func.max(case((_LEAF.severity.is_(None), _LEAF.run), else_=0)),
-        growing=func.max(case((spreading, 1), else_=0)),
-        reviewed=func.max(case((_LEAF.reviewed, 1), else_=0)),
-    )
-    query = query.where(*latest_in_week(today), _LEAF.diseased).group_by(_LEAF.block, _LEAF.label)
-    return fetch(connection, DiseaseWeek, query)
-
-
-def seen_this_week(connection: Connection, today: int) -> set[tuple[str, str]]:
-    """Each (block, disease) with any sighting, also of a leaf that was judged otherwise later."""
-    week = _LEAF.day.between(today - WEEK_DAYS + 1, today)
-    return {
-        (row.block, row.label)
-        for row in connection.execute(select(_LEAF.block, _LEAF.label).where(week, _LEAF.diseased).distinct())
-    }

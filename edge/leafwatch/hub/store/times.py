@@ -3,30 +3,26 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, select
 
-from leafwatch.hub.days import DAY, day_of
-from leafwatch.hub.store.database import chunks, upsert
+from leafwatch.hub.days import DAY, EARLIEST
+from leafwatch.hub.store.filing import retime
+from leafwatch.hub.store.sql import ObservationKey, chunks, upsert
 from leafwatch.hub.store.tables import boots, observations
 
 BootKey = tuple[str, str]  # station and boot
 
-_EARLIEST = 946_684_800  # the year 2000
 _SLACK_SECONDS = 120
-_RETIME = update(observations).where(
-    observations.c.station == bindparam("of"),
-    observations.c.stream == bindparam("within"),
-    observations.c.seq == bindparam("number"),
-)
 
 
 class Start(NamedTuple):
     began: float  # the time at uptime 0
     trusted: bool  # otherwise it is estimated from when a status arrived
+    prompt: bool = False  # that status had not waited in the broker's queue
 
 
 def is_plausible(time: float, now: float) -> bool:
-    return _EARLIEST < time < now + DAY
+    return EARLIEST < time < now + DAY
 
 
 def best_time(reported: float, uptime: float, start: Start | None, now: float) -> tuple[float, str]:
@@ -35,13 +31,13 @@ def best_time(reported: float, uptime: float, start: Start | None, now: float) -
         if start.trusted:
             return derived, "repaired"
         return (reported if abs(reported - derived) < _SLACK_SECONDS else derived), "estimated"
-    return (reported if _EARLIEST < reported < now else now), "doubtful"
+    return (reported if EARLIEST < reported < now else now), "doubtful"
 
 
 def learn_starts(
     connection: Connection, keys: Iterable[BootKey], readings: Iterable[tuple[BootKey, Start]], now: float
-) -> tuple[dict[BootKey, Start], set[tuple[str, int]]]:
-    """What is known of these boots after the readings, and the (leaf, day) whose photos moved."""
+) -> dict[BootKey, Start]:
+    """What is known of these boots after the readings. Their photos are dated anew where that has changed."""
     known: dict[BootKey, Start] = {}
     for some in chunks(sorted(set(keys))):
         query = select(boots).where(
@@ -50,29 +46,34 @@ def learn_starts(
         known |= {(row.station, row.boot): Start(row.began, row.trusted) for row in connection.execute(query)}
     improved = {}
     for key, start in readings:
-        old = known.get(key)
-        # A message can only be late, so the earliest estimate is the best.
-        if not old or (not old.trusted and (start.trusted or start.began < old.began - _SLACK_SECONDS)):
+        if _is_better(start, known.get(key)):
             known[key] = improved[key] = start
-    upsert(
-        connection, boots, [{"station": key[0], "boot": key[1], **start._asdict()} for key, start in improved.items()]
-    )
-    return known, {touched for key, start in improved.items() for touched in _retime(connection, key, start, now)}
+    rows = [
+        {"station": key[0], "boot": key[1], "began": one.began, "trusted": one.trusted} for key, one in improved.items()
+    ]
+    upsert(connection, boots, rows)
+    for key, start in improved.items():
+        _retime_boot(connection, key, start, now)
+    return known
 
 
-def _retime(connection: Connection, key: BootKey, start: Start, now: float) -> list[tuple[str, int]]:
+def _is_better(new: Start, old: Start | None) -> bool:
+    """A message can only be late, so an earlier estimate is better.
+
+    So is a prompt one that is later: the hub's own clock must have been behind.
+    """
+    if not old or old.trusted or new.trusted:
+        return not (old and old.trusted)
+    return new.began < old.began - _SLACK_SECONDS or (new.prompt and new.began > old.began + _SLACK_SECONDS)
+
+
+def _retime_boot(connection: Connection, key: BootKey, start: Start, now: float) -> None:
     column = observations.c
-    query = select(column.stream, column.seq, column.reported_time, column.uptime, column.leaf, column.day).where(
+    query = select(column.stream, column.seq, column.reported_time, column.uptime).where(
         column.station == key[0], column.boot == key[1], column.clock.not_in(("trusted", "file"))
     )
-    changes, touched = [], []
-    for row in connection.execute(query).all():
-        time, clock = best_time(row.reported_time, row.uptime, start, now)
-        changes.append(
-            {"of": key[0], "within": row.stream, "number": row.seq, "time": time, "day": day_of(time), "clock": clock}
-        )
-        if row.leaf:
-            touched += [(row.leaf, row.day), (row.leaf, day_of(time))]
-    if changes:
-        connection.execute(_RETIME, changes)
-    return touched
+    times = {
+        ObservationKey(key[0], row.stream, row.seq): best_time(row.reported_time, row.uptime, start, now)
+        for row in connection.execute(query)
+    }
+    retime(connection, times)

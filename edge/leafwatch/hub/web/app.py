@@ -13,8 +13,10 @@ from starlette.exceptions import HTTPException
 from starlette.middleware.gzip import GZipMiddleware
 
 from leafwatch.core.errors import LeafwatchError
+from leafwatch.hub.errors import NotFound
 from leafwatch.hub.service import Hub
-from leafwatch.hub.web import alerts, export, farm, review, scout, station
+from leafwatch.hub.web import alerts, api, block, classes, export, farm, leaf, review, scout, station
+from leafwatch.hub.web.forms import DATABASE_REFUSED, Submissions
 from leafwatch.hub.web.gate import Gate, client_of, cookie_name, require_form_token, session_of
 from leafwatch.hub.web.login import SESSION_SECONDS, Logins, TooManyTries
 from leafwatch.hub.web.rendering import redirect, render
@@ -24,11 +26,11 @@ _OWN_PAGE = re.compile(r"/(\w[\w./?&=%+-]*)?", re.ASCII)
 
 def build_app(hub: Hub, logins: Logins, hosts: Collection[str] = ()) -> FastAPI:
     app = FastAPI(openapi_url=None)
-    app.state.hub = hub
+    app.state.hub, app.state.submissions = hub, Submissions()
     app.add_middleware(GZipMiddleware, compresslevel=1)
     app.middleware("http")(Gate(logins, hosts))
     app.mount("/static", StaticFiles(packages=[(__package__, "static")]))
-    for pages in (farm, station, review, scout, alerts, export):
+    for pages in (farm, block, station, leaf, review, classes, scout, alerts, export, api):
         app.include_router(pages.router, dependencies=[Depends(require_form_token)])
     for kind in (LeafwatchError, HTTPException, RequestValidationError, DBAPIError):
         app.add_exception_handler(kind, _explain)
@@ -71,8 +73,10 @@ def _explain(request: Request, error: Exception) -> Response:
         case RequestValidationError():
             first = error.errors()[0]
             status, words = 400, f"{first['loc'][-1]}: {first['msg']}"
+        case NotFound():
+            status, words = 404, str(error)
         case DBAPIError():
-            status, words = 503, "The hub's database refused that. Nothing was changed."
+            status, words = 503, DATABASE_REFUSED
         case _:
             status, words = 400, str(error)
     if request.scope["path"].startswith("/api/"):

@@ -1,20 +1,20 @@
 """The geometry of a chart of days. A day with no leaf is a gap, never a zero."""
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from leafwatch.hub.curves import Curve, Measure
 from leafwatch.hub.days import short_day
 from leafwatch.hub.tally import Tally
 from leafwatch.hub.text import leaves
 
-WIDTH, HEIGHT = 420, 190
 LEFT, RIGHT, TOP, BOTTOM = 40, 404, 22, 160
 DAYS_SHOWN = 180
 
 _FEWEST_DAYS = 14
 _CEILINGS = (2, 5, 10, 20, 40, 60, 100)
+_DISEASES_SHOWN = 4
 
 
 class Point(NamedTuple):
@@ -25,14 +25,19 @@ class Point(NamedTuple):
 
 class Mark(NamedTuple):
     day: int
-    kind: str  # model or note
+    kind: Literal["model", "note", "gauge", "lost", "review"]
     words: str
+
+
+class Line(NamedTuple):
+    name: str
+    runs: list[list[Point]]  # of days that follow each other, and can be compared
 
 
 @dataclass(frozen=True)
 class Chart:
     title: str
-    lines: list[list[Point]]  # unbroken runs of days
+    lines: list[Line]
     levels: list[tuple[float, str]]
     dates: list[tuple[float, str]]
     marks: list[tuple[float, Mark]]
@@ -40,44 +45,72 @@ class Chart:
     day_width: float
 
 
-def charts_of(
-    days: Mapping[int, Tally], today: int, marks: Iterable[Mark] = (), blind: Collection[int] = ()
-) -> list[Chart]:
-    first, last = min([today - _FEWEST_DAYS, *days, *blind]), max([today, *days])
-    step = (RIGHT - LEFT) / (last - first)
+def chart_of(
+    title: str,
+    series: Mapping[str, Mapping[int, float]],
+    span: range,
+    marks: Sequence[Mark],
+    blind: Collection[int] = (),
+    least_ceiling: float = 0,
+) -> Chart:
+    """A line breaks at a change of gauge, and where it falls because sick leaves were lost."""
+    step = (RIGHT - LEFT) / (len(span) - 1)
+    highest = max(
+        [least_ceiling, *(value for values in series.values() for day, value in values.items() if day in span)]
+    )
+    ceiling = next((one for one in _CEILINGS if one >= highest), 100)
+    breaks = {(mark.day, mark.kind) for mark in marks}
 
     def across(day: int) -> float:
-        return round(LEFT + (day - first) * step, 1)
+        return round(LEFT + (day - span[0]) * step, 1)
 
-    def chart(title: str, value_of: Callable[[Tally], float | None], least_ceiling: float) -> Chart:
-        values = {day: value for day, tally in days.items() if (value := value_of(tally)) is not None}
-        ceiling = next((one for one in _CEILINGS if one >= max([least_ceiling, *values.values()])), 100)
+    def down(value: float) -> float:
+        return round(BOTTOM - (BOTTOM - TOP) * value / ceiling, 1)
 
-        def down(value: float) -> float:
-            return round(BOTTOM - (BOTTOM - TOP) * value / ceiling, 1)
+    def runs(values: Mapping[int, float]) -> list[list[Point]]:
+        found: list[list[Point]] = []
+        for day in filter(span.__contains__, sorted(values)):
+            joined = found and day - 1 in values and (day, "gauge") not in breaks
+            if not joined or ((day, "lost") in breaks and values[day] < values[day - 1]):
+                found.append([])
+            found[-1].append(Point(across(day), down(values[day]), f"{short_day(day)}: {values[day]:.1f}%"))
+        return found
 
-        runs = groupby(enumerate(sorted(values)), key=lambda numbered: numbered[1] - numbered[0])
-        return Chart(
-            title=title,
-            lines=[
-                [
-                    Point(
-                        across(day),
-                        down(values[day]),
-                        f"{short_day(day)}: {values[day]:.1f}%, {leaves(days[day].judged)}",
-                    )
-                    for _, day in run
-                ]
-                for _, run in runs
-            ],
-            levels=[(down(level), f"{level:g}%") for level in (0, ceiling / 2, ceiling)],
-            dates=[(across(day), short_day(day)) for day in (first + (last - first) * n // 3 for n in range(4))],
-            marks=[(across(mark.day), mark) for mark in marks if first <= mark.day <= last],
-            blind=[across(day) for day in blind],
-            day_width=round(min(step, 12), 1),
-        )
+    return Chart(
+        title=title,
+        lines=[Line(name, drawn) for name, values in series.items() if (drawn := runs(values))],
+        levels=[(down(level), f"{level:g}%") for level in (0, ceiling / 2, ceiling)],
+        dates=[(across(day), short_day(day)) for day in (span[(len(span) - 1) * n // 3] for n in range(4))],
+        marks=[(across(mark.day), mark) for mark in marks if mark.day in span],
+        blind=[across(day) for day in blind if day in span],
+        day_width=round(min(step, 12), 1),
+    )
+
+
+def span_of(days: Collection[int], last_day: int) -> range:
+    """The days that a chart shows."""
+    last = max([last_day, *days])
+    return range(max(last - DAYS_SHOWN, min([last - _FEWEST_DAYS, *days])), last + 1)
+
+
+def charts_of(
+    curve: Curve, name_of: Callable[[str], str], today: int, marks: Sequence[Mark] = (), blind: Collection[int] = ()
+) -> list[Chart]:
+    """Incidence and severity, in all and by disease. They end today, unless all the leaves are long past."""
+    days, diseases = [*curve.days, *blind], curve.diseases()
+    span = span_of(days, today if max(days, default=today) > today - DAYS_SHOWN // 2 else max(days))
+    lost = [
+        Mark(day, "lost", f"{leaves(count)} with symptoms went out of view") for day, count in curve.losses().items()
+    ]
+    gauges = [Mark(day, "gauge", "Measured by another gauge from here on") for day in curve.gauge_changes()]
+
+    def series(measure: Measure) -> dict[str, dict[int, float]]:
+        if len(diseases) == 1:
+            return {name_of(diseases[0]): curve.values(measure)}
+        by_disease = {name_of(one): curve.values(measure, one) for one in diseases[:_DISEASES_SHOWN]}
+        return {"any symptoms": curve.values(measure)} | by_disease
 
     return [
-        chart("Severity: leaf area with lesions", lambda tally: tally.severity, 0),
-        chart("Incidence: leaves diseased", lambda tally: tally.incidence, 100),
+        chart_of("Incidence: leaves with symptoms", series(Tally.incidence), span, [*marks, *lost], blind, 20),
+        chart_of("Severity: leaf area with lesions", series(Tally.severity), span, [*marks, *lost, *gauges], blind),
     ]

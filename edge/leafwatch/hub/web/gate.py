@@ -1,8 +1,10 @@
 """What every request passes before its body is read: host, origin, size and login."""
 
 import ipaddress
+import re
 import socket
 from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
 from urllib.parse import urlencode, urlsplit
 
 from fastapi import HTTPException, Request, Response
@@ -14,7 +16,7 @@ from leafwatch.hub.web.login import Logins, TooManyTries, form_token, same
 MAX_UPLOAD_BYTES = 400 * 2**20
 
 _MAX_FORM_BYTES = 2**20
-_UPLOADS = ("/scout", "/block/model")
+_UPLOADS = re.compile(r"/scout|/block/\w+/model")
 _PUBLIC = ("/login", "/static/")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; form-action 'self'; base-uri 'none'",
@@ -69,7 +71,7 @@ class Gate:
             ):
                 return PlainTextResponse("Refused: the request came from another site.", 403)
             limit, length = (
-                MAX_UPLOAD_BYTES if path in _UPLOADS else _MAX_FORM_BYTES,
+                MAX_UPLOAD_BYTES if _UPLOADS.fullmatch(path) else _MAX_FORM_BYTES,
                 request.headers.get("content-length", ""),
             )
             if not length.isdecimal() or int(length) > limit:
@@ -83,6 +85,8 @@ class Gate:
 
     def _api_refusal(self, request: Request) -> Response | None:
         scheme, _, password = request.headers.get("authorization", "").partition(" ")
+        with suppress(UnicodeError):  # headers are read as Latin-1, and curl sends the terminal's UTF-8
+            password = password.encode("latin-1").decode()
         try:
             if scheme.lower() == "bearer" and self._logins.is_password(password, client_of(request)):
                 return None

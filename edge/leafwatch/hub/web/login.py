@@ -3,10 +3,12 @@
 import hashlib
 import hmac
 import secrets
+import unicodedata
 from collections import deque
 from pathlib import Path
 
 from sqlalchemy import delete, select
+from sqlalchemy.exc import DBAPIError
 
 from leafwatch.core.clock import Clock
 from leafwatch.core.files import write_new
@@ -46,12 +48,13 @@ class Logins:
     def __init__(self, database: Database, clock: Clock, password: str, link_token: str | None = None) -> None:
         self._database, self._clock, self._password, self._link_token = database, clock, password, link_token
         self._failures: deque[tuple[float, str]] = deque(maxlen=1000)
+        self._unsaved: dict[str, float] = {}  # sessions that a full disk could not take; they last until a restart
 
     def is_password(self, typed: str, client: str) -> bool:
         now = self._clock.uptime()
         if sum(who == client and now < when + _TRY_SECONDS for when, who in self._failures.copy()) >= _TRIES:
             raise TooManyTries("Too many wrong passwords. Wait a minute.")
-        if not (right := same(typed.strip(), self._password)):
+        if not (right := same(*(unicodedata.normalize("NFC", one) for one in (typed.strip(), self._password)))):
             self._failures.append((now, client))
         return right
 
@@ -60,17 +63,21 @@ class Logins:
 
     def begin(self) -> str:
         token, now = secrets.token_urlsafe(32), self._clock.timestamp()
-        with self._database.write() as connection:
-            connection.execute(delete(sessions).where(sessions.c.expires < now))
-            connection.execute(sessions.insert().values(digest=self._digest(token), expires=now + SESSION_SECONDS))
+        try:
+            with self._database.write() as connection:
+                connection.execute(delete(sessions).where(sessions.c.expires < now))
+                connection.execute(sessions.insert().values(digest=self._digest(token), expires=now + SESSION_SECONDS))
+        except DBAPIError:
+            self._unsaved[self._digest(token)] = now + SESSION_SECONDS
         return token
 
     def is_session(self, token: str) -> bool:
         with self._database.read() as connection:
             expires = connection.scalar(select(sessions.c.expires).where(sessions.c.digest == self._digest(token)))
-        return expires is not None and self._clock.timestamp() < expires
+        return self._clock.timestamp() < (expires or self._unsaved.get(self._digest(token), 0))
 
     def end(self, token: str) -> None:
+        self._unsaved.pop(self._digest(token), None)
         with self._database.write() as connection:
             connection.execute(delete(sessions).where(sessions.c.digest == self._digest(token)))
 

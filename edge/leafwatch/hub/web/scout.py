@@ -1,55 +1,112 @@
-"""Uploading photos from a phone."""
+"""Uploading photos from a phone, and the visits that they make."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Form, HTTPException, Request, Response, UploadFile
+from fastapi import APIRouter, Request, Response
+from sqlalchemy import func, select
 
 from leafwatch.hub import scouting
-from leafwatch.hub.errors import HubError
-from leafwatch.hub.store.settings import block_settings
-from leafwatch.hub.store.stations import blocks_in_use
-from leafwatch.hub.text import known_spelling, tidy
-from leafwatch.hub.web.rendering import TheHub, redirect, render
+from leafwatch.hub.days import day_of, typed_time
+from leafwatch.hub.errors import FieldError
+from leafwatch.hub.store import blocks, leaves, models, summaries, tables, visits
+from leafwatch.hub.store.catalogue import Catalogue
+from leafwatch.hub.store.tables import observations, readings, sightings
+from leafwatch.hub.store.visits import of_visit
+from leafwatch.hub.text import counted
+from leafwatch.hub.web.forms import Form, on_submit
+from leafwatch.hub.web.rendering import hub_of, number_in, redirect, render
 
 router = APIRouter()
 
+_PAGE = 15
+
 
 @router.get("/scout")
-def form(request: Request, hub: TheHub, block: str = "") -> Response:
-    with hub.database.read() as connection:
-        visits = scouting.recent_visits(connection, 10)
+def page(request: Request) -> Response:
+    number, only = max(1, number_in(request, "page")), request.query_params.get("only")
+    with hub_of(request).database.read() as connection:
+        own = [tables.visits.c.block == only] if only else []
+        found = visits.list_visits(connection, *own, offset=(number - 1) * _PAGE, count=_PAGE + 1)
         return render(
             request,
             "scout.html",
-            block=block,
-            blocks=sorted({*blocks_in_use(connection), *block_settings(connection), *(one.block for one in visits)}),
-            models=scouting.model_choices(connection),
-            visits=[(visit, scouting.read_visit(connection, visit.id)[1]) for visit in visits],
+            block=request.query_params.get("block", ""),
+            blocks=blocks.list_blocks(connection),
+            models=models.model_choices(connection),
+            visits=[(one, summaries.tally_of(connection, of_visit(sightings, one.id))) for one in found[:_PAGE]],
+            only=only,
+            page=number,
+            has_more=len(found) > _PAGE,
             most=scouting.MAX_PHOTOS,
         )
 
 
-@router.post("/scout")
-def upload(
-    hub: TheHub, photos: list[UploadFile], block: Annotated[str, Form()] = "", model: Annotated[str, Form()] = ""
-) -> Response:
-    if len(photos) > scouting.MAX_PHOTOS:
-        raise HubError(f"That is {len(photos)} photos, and the limit is {scouting.MAX_PHOTOS} at a time.")
-    with hub.database.write() as connection:
-        known = [*blocks_in_use(connection), *block_settings(connection)]
-        block = known_spelling(tidy(block, "block's name"), known)
-        if model or block not in known:
-            scouting.choose_model(connection, block, model)
-    files = (("".join(filter(str.isprintable, one.filename[-200:])), one.file.read()) for one in photos if one.filename)
-    visit = scouting.scout(hub.database, block, files, hub.clock.timestamp())
-    hub.link.has_news.set()
-    return redirect(f"/scout/{visit}")
+@on_submit(router, "/scout", page)
+def upload(form: Form) -> Response:
+    if len(photos := form.files("photos")) > scouting.MAX_PHOTOS:
+        raise FieldError("photos", f"That is {len(photos)} photos, and the limit is {scouting.MAX_PHOTOS} at a time.")
+    files = (("".join(filter(str.isprintable, (one.filename or "")[-200:])), one.file.read()) for one in photos)
+    made = scouting.scout(form.hub.database, form["block"], files, form.now, form["model"])
+    _keep_choice(form, made.visit)
+    return redirect(f"/scout/{made.visit}", done=None if made.is_new else "repeated")
+
+
+def _keep_choice(form: Form, visit: str) -> None:
+    with form.hub.editing() as connection:
+        if form["keep"] and form["model"]:
+            blocks.set_block(connection, visits.get_visit(connection, visit).block, model=form["model"])
 
 
 @router.get("/scout/{visit}")
-def result(request: Request, hub: TheHub, visit: str) -> Response:
-    with hub.database.read() as connection:
-        rows, tally = scouting.read_visit(connection, visit)
-    if not rows:
-        raise HTTPException(404, "There is no such visit.")
-    return render(request, "visit.html", rows=rows, tally=tally)
+def visit_page(request: Request, visit: str) -> Response:
+    with hub_of(request).database.read() as connection:
+        own, catalogue = visits.get_visit(connection, visit), Catalogue(connection)
+        photos = connection.execute(select(observations).where(of_visit(observations, visit)).order_by("seq")).all()
+        query = leaves.READINGS.where(of_visit(readings, visit)).order_by(readings.c.seq, readings.c.place)
+        cards, known = leaves.photo_cards(connection, catalogue, query), blocks.list_blocks(connection)
+        with_leaves = {card.leaf.reading.seq for card in cards}
+        unjudged = any(one.status == "unknown" and not one.model for one in photos)
+        return render(
+            request,
+            "visit.html",
+            visit=own,
+            photos=photos,
+            failed=[one for one in photos if one.seq not in with_leaves],
+            cards=cards,
+            tally=summaries.tally_of(connection, of_visit(sightings, visit)),
+            catalogue=catalogue,
+            blocks=known,
+            models=models.model_choices(connection),
+            model=photos[0].model and models.choice_of(connection, photos[0].model),
+            unjudged=unjudged,
+            waiting=unjudged and models.block_choice(connection, known[own.block]),
+        )
+
+
+@on_submit(router, "/scout/{visit}/describe", visit_page)
+def describe(form: Form, visit: str) -> Response:
+    with form.hub.editing() as connection:
+        old = visits.get_visit(connection, visit)
+        day = day_of(typed_time(form["day"], "day", form.now)) if form["day"] and form["action"] != "own" else None
+        if day != day_of(old.time):
+            visits.redate_visit(connection, visit, day, form.now)
+        visits.move_visit(connection, visit, form["block"])
+    return redirect(f"/scout/{visit}", done="saved")
+
+
+@on_submit(router, "/scout/{visit}/judge", visit_page)
+def judge_again(form: Form, visit: str) -> Response:
+    scouting.judge_again(form.hub.database, visit, form["model"], form.now)
+    _keep_choice(form, visit)
+    return redirect(f"/scout/{visit}", done="judged")
+
+
+@on_submit(router, "/scout/{visit}/delete", visit_page)
+def delete(form: Form, visit: str) -> Response:
+    with form.hub.editing() as connection:
+        block = blocks.get_block(connection, visits.get_visit(connection, visit).block)
+        photos = counted(connection.scalar(select(func.count()).where(of_visit(observations, visit))) or 0, "photo")
+        words = (
+            f"Its {photos} and their reviews are deleted, and no longer count for {block.name}. This cannot be undone."
+        )
+        form.confirm("Delete this visit?", words, "Delete", f"/scout/{visit}")
+        visits.delete_visit(connection, visit)
+    return redirect("/scout", done="deleted")

@@ -1,44 +1,51 @@
-"""A station's page, and pictures."""
+"""A station's page."""
 
 from itertools import pairwise
-from typing import Annotated, Literal
 
-from fastapi import APIRouter, Form, HTTPException, Path, Request, Response
+from fastapi import APIRouter, Request, Response
 from sqlalchemy import Connection
 
-from leafwatch.hub.condition import condition_of
-from leafwatch.hub.days import day_of
-from leafwatch.hub.errors import HubError
-from leafwatch.hub.store import stations, summaries
-from leafwatch.hub.store.database import ObservationKey
-from leafwatch.hub.store.photos import read_jpeg
-from leafwatch.hub.text import known_spelling, tidy
+from leafwatch.hub.condition import Condition, condition_of
+from leafwatch.hub.days import day_of, local_minute, typed_time
+from leafwatch.hub.errors import HubError, NotFound
+from leafwatch.hub.store import leaves, placements, stations, summaries, tables
+from leafwatch.hub.store.blocks import list_blocks
+from leafwatch.hub.store.catalogue import Catalogue
+from leafwatch.hub.store.intake import FROM_A_FOLDER
+from leafwatch.hub.store.notes import list_notes
+from leafwatch.hub.store.photos import kinds_held
+from leafwatch.hub.store.sql import ObservationKey
+from leafwatch.hub.store.summaries import LEAF
 from leafwatch.hub.web.charts import DAYS_SHOWN, Mark, charts_of
-from leafwatch.hub.web.rendering import TheHub, redirect, render
+from leafwatch.hub.web.forms import Form, on_submit
+from leafwatch.hub.web.notes import add_note_forms
+from leafwatch.hub.web.rendering import hub_of, number_in, redirect, render
 from leafwatch.protocol.requests import Command
 
 router = APIRouter()
 
-_RECENT = 12
-_MAX_NOTE = 500
+_RECENT, _LEAVES = 12, 12
+_CAPTURE_SECONDS = 90
 
 
-def _find(connection: Connection, name: str) -> stations.StationRow:
-    if not (found := stations.list_stations(connection, name)):
-        raise HTTPException(404, "There is no such station.")
-    return found[0]
+def _condition(connection: Connection, name: str, now: float) -> Condition:
+    if not (found := stations.list_stations(connection, tables.stations.c.id == name)):
+        raise NotFound("There is no such station.")
+    last_day = summaries.tally_of(connection, LEAF.station == name, LEAF.day == (found[0].last_day or 0))
+    return condition_of(found[0], last_day, Catalogue(connection).name, now)
 
 
 @router.get("/station/{name}")
-def station(request: Request, hub: TheHub, name: str) -> Response:
-    now = hub.clock.timestamp()
-    first_day = day_of(now) - DAYS_SHOWN
+def page(request: Request, name: str) -> Response:
+    hub = hub_of(request)
+    now, asked = hub.clock.timestamp(), number_in(request, "asked")
+    today, own = day_of(now), LEAF.station == name
     with hub.database.read() as connection:
-        row, notes = _find(connection, name), stations.list_notes(connection, name)
-        days, photographed = (
-            summaries.by_day(connection, first_day, station=name),
-            summaries.station_days(connection, name, first_day),
-        )
+        condition, catalogue = _condition(connection, name, now), Catalogue(connection)
+        row, notes = condition.station, list_notes(connection, tables.notes.c.station == name)
+        first_day = (row.last_day or today) - DAYS_SHOWN
+        curve = summaries.curve_of(connection, today, own, LEAF.day >= first_day)
+        photographed = summaries.station_days(connection, name, first_day)
         marks = [Mark(day_of(note.time), "note", note.text) for note in notes]
         marks += [
             Mark(new.day, "model", f"Model {new.model}")
@@ -47,72 +54,89 @@ def station(request: Request, hub: TheHub, name: str) -> Response:
         ]
         recent = stations.recent_observations(connection, name, row.stream, _RECENT)
         keys = [ObservationKey(name, one.stream, one.seq) for one in recent]
+        held = kinds_held(connection, keys)
         pictured = next(
-            (one for one, key in zip(recent, keys, strict=True) if read_jpeg(connection, key, "thumbnail")), None
+            (pair for pair in zip(recent, map(held.get, keys), strict=True) if "thumbnail" in (pair[1] or ())), None
         )
-        if recent and pictured is not recent[0]:
+        if keys and "thumbnail" not in held[keys[0]]:
             hub.link.ask_for_thumbnail(keys[0])
+        last_leaves = leaves.worst_sightings(
+            connection, own, LEAF.day == max(curve.days, default=0), LEAF.counts, count=_LEAVES
+        )
+        capture = "came" if row.recorded >= asked else "waiting" if now < asked + _CAPTURE_SECONDS else "failed"
         return render(
             request,
             "station.html",
             station=row,
-            condition=condition_of(row, now),
+            condition=condition,
+            catalogue=catalogue,
             status=stations.full_status(connection, name),
-            charts=charts_of(days, day_of(now), marks, {one.day for one in photographed} - days.keys()),
+            week=summaries.tally_of(connection, own, *summaries.latest_in_week(today)),
+            curve=curve,
+            charts=charts_of(
+                curve, catalogue.name, today, marks, {one.day for one in photographed} - curve.days.keys()
+            ),
+            cards=leaves.day_cards(connection, catalogue, last_leaves),
             recent=recent,
             pictured=pictured,
-            outlined=pictured and bool(read_jpeg(connection, keys[recent.index(pictured)], "overlay")),
+            capture=asked and capture,
+            takes_photos=row.last_trigger != FROM_A_FOLDER,
             notes=notes,
-            blocks=stations.blocks_in_use(connection),
+            blocks=list_blocks(connection),
+            places=placements.list_placements(connection, name),
+            others=stations.other_ids(connection, name),
         )
 
 
-@router.post("/station/{name}/capture")
-def capture(hub: TheHub, name: str) -> Response:
-    with hub.database.read() as connection:
-        if _find(connection, name).online is False or not hub.link.connected_since:
-            raise HubError(f"{name} cannot be reached just now.")
-    hub.link.order(name, Command(command="capture"))
-    return redirect(f"/station/{name}", done="capture")
+add_note_forms(router, "station", page)
 
 
-@router.post("/station/{name}/describe")
-def describe(
-    hub: TheHub,
-    name: str,
-    block: Annotated[str, Form()] = "",
-    crop: Annotated[str, Form()] = "",
-    retired: Annotated[bool, Form()] = False,
-    moved: Annotated[bool, Form()] = False,
-) -> Response:
-    with hub.database.write() as connection:
-        own = _find(connection, name).block
-        block = known_spelling(
-            tidy(block, "block's name"), [one for one in stations.blocks_in_use(connection) if one != own]
+@on_submit(router, "/station/{name}/capture", page)
+def capture(form: Form, name: str) -> Response:
+    with form.hub.database.read() as connection:
+        condition = _condition(connection, name, form.now)
+    if condition.station.last_trigger == FROM_A_FOLDER:
+        raise HubError(f"{name} reads photos from a folder, and cannot take one.")
+    if condition.look == "silent" or condition.station.online is False or not form.hub.link.connected_since:
+        raise HubError(f"{name} cannot be reached just now.")
+    form.hub.link.order(name, Command(command="capture"))
+    return redirect(f"/station/{name}", asked=int(form.now))
+
+
+def _placed(name: str, photos: int) -> Response:
+    return redirect(f"/station/{name}", done="placed" if photos else "saved", count=photos or None)
+
+
+@on_submit(router, "/station/{name}/move", page)
+def move(form: Form, name: str) -> Response:
+    with form.hub.editing() as connection:
+        since = typed_time(form["since"], "since", form.now) if form["since"] else form.now
+        moved = placements.move_station(
+            connection, _condition(connection, name, form.now).station.id, form["block"], since
         )
-        stations.describe_station(
-            connection, name, block, tidy(crop, "crop", required=False), retired=retired, moved=moved
-        )
-    hub.link.has_news.set()
+    return _placed(name, moved)
+
+
+@on_submit(router, "/station/{name}/place/{placement}", page)
+def correct_place(form: Form, name: str, placement: str) -> Response:
+    with form.hub.editing() as connection:
+        if form["action"] == "remove":
+            moved = placements.remove_placement(connection, placement)
+        else:
+            unchanged = form["since"] in ("", local_minute(placements.get_placement(connection, placement).since))
+            since = None if unchanged else typed_time(form["since"], "since", form.now)
+            moved = placements.correct_placement(connection, placement, form["block"], since)
+    return _placed(name, moved)
+
+
+@on_submit(router, "/station/{name}/retire", page)
+def retire(form: Form, name: str) -> Response:
+    with form.hub.editing() as connection:
+        _condition(connection, name, form.now)
+        if form["action"] == "resume":
+            placements.set_successor(connection, name, None)
+        elif form["successor"]:
+            placements.set_successor(connection, name, form["successor"].strip())
+        else:
+            placements.set_retired(connection, name, retired=True)
     return redirect(f"/station/{name}", done="saved")
-
-
-@router.post("/station/{name}/note")
-def note(hub: TheHub, name: str, text: Annotated[str, Form()] = "") -> Response:
-    with hub.database.write() as connection:
-        stations.add_note(connection, _find(connection, name).id, tidy(text, "note", _MAX_NOTE), hub.clock.timestamp())
-    return redirect(f"/station/{name}", done="saved")
-
-
-@router.get("/photo/{name}/{stream}/{seq}/{kind}")
-def photo(
-    hub: TheHub,
-    name: str,
-    stream: str,
-    seq: Annotated[int, Path(ge=1, lt=2**53)],
-    kind: Literal["thumbnail", "overlay", "full"],
-) -> Response:
-    with hub.database.read() as connection:
-        if (jpeg := read_jpeg(connection, ObservationKey(name, stream, seq), kind)) is None:
-            raise HTTPException(404, "The hub does not have this picture.")
-    return Response(jpeg, media_type="image/jpeg", headers={"Cache-Control": "private, max-age=86400"})

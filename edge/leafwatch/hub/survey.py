@@ -1,0 +1,81 @@
+"""The farm as it is at one moment. Pages, the API and alerts all read it here, so they cannot disagree."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from sqlalchemy import Connection
+
+from leafwatch.hub.condition import LOOK_NAMES, Condition, condition_of
+from leafwatch.hub.days import WEEK_DAYS, day_of
+from leafwatch.hub.outbreaks import SickLeaves
+from leafwatch.hub.store import summaries
+from leafwatch.hub.store.blocks import Block, list_blocks
+from leafwatch.hub.store.catalogue import Catalogue
+from leafwatch.hub.store.stations import list_stations
+from leafwatch.hub.store.tables import sightings, stations
+from leafwatch.hub.tally import Tally, Trend, trend
+
+
+class BlockSummary(NamedTuple):
+    block: Block
+    week: Tally
+    before: Tally
+    trend: Trend | None
+    lost: int  # sick leaves of the week before that are no longer in view
+
+
+class Survey:
+    """Each part is read when it is first needed. With `only`, it covers that block alone."""
+
+    def __init__(self, connection: Connection, now: float, only: str | None = None) -> None:
+        self.connection, self.now, self.today, self.only = connection, now, day_of(now), only
+        self._leaves = [sightings.c.block == only] if only else []
+
+    @cached_property
+    def blocks(self) -> dict[str, Block]:
+        return list_blocks(self.connection)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue(self.connection)
+
+    @cached_property
+    def week(self) -> dict[str, Tally]:
+        return summaries.week_by_block(self.connection, self.today, *self._leaves)
+
+    @cached_property
+    def sick(self) -> dict[str, list[SickLeaves]]:
+        return summaries.sick_by_block(self.connection, self.today, *self._leaves)
+
+    @cached_property
+    def conditions(self) -> list[Condition]:
+        """Those that need attention come first."""
+        rows = list_stations(self.connection, *[stations.c.block == self.only] if self.only else [])
+        tallies = summaries.last_days_by_station(
+            self.connection, {one.id: one.last_day for one in rows if one.last_day}
+        )
+        found = (condition_of(row, tallies.get(row.id) or Tally(), self.catalogue.name, self.now) for row in rows)
+        order = list(LOOK_NAMES)
+        return sorted(found, key=lambda one: order.index(one.look))
+
+    @cached_property
+    def watchers(self) -> dict[str, set[str]]:
+        """The stations that stand in each block, but for retired ones."""
+        found: dict[str, set[str]] = {}
+        for one in self.conditions:
+            if not one.station.retired:
+                found.setdefault(one.station.block, set()).add(one.station.id)
+        return found
+
+    @cached_property
+    def summaries(self) -> list[BlockSummary]:
+        """Of the open blocks that have a station or recent leaves. Those that are getting worse come first."""
+        before = summaries.week_by_block(self.connection, self.today - WEEK_DAYS, *self._leaves)
+        lost = summaries.lost_by_block(self.connection, self.today - WEEK_DAYS, *self._leaves)
+        active = self.watchers.keys() | self.week.keys() | before.keys()
+        found = []
+        for block in self.blocks.values():
+            if block.id == self.only or (block.id in active and not block.closed):
+                this, last = self.week.get(block.id) or Tally(), before.get(block.id) or Tally()
+                found.append(BlockSummary(block, this, last, trend(last, this, lost[block.id]), lost[block.id]))
+        return sorted(found, key=lambda one: (one.trend != "worse", -(one.week.incidence() or 0)))

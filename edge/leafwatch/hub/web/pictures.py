@@ -1,0 +1,38 @@
+"""Fetching from stations the pictures that a page lacks."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+
+from sqlalchemy.exc import DBAPIError
+
+from leafwatch.hub.curves import SCOUT
+from leafwatch.hub.service import Hub
+from leafwatch.hub.store.leaves import Card
+from leafwatch.hub.store.photos import want_photo
+from leafwatch.hub.store.sql import ObservationKey
+
+_SMALLEST_SHARE = 0.3  # of a thumbnail's width; nobody could judge a smaller leaf from it
+
+
+def ask_for_full_photos(hub: Hub, keys: Iterable[ObservationKey]) -> None:
+    if wanted := {key for key in keys if key.station != SCOUT}:
+        with suppress(DBAPIError), hub.database.write() as connection:  # the page is still worth showing
+            for key in wanted:
+                want_photo(connection, key)
+
+
+def ask_for_pictures(hub: Hub, cards: Iterable[Card]) -> None:
+    """A thumbnail will do, except for a leaf that is small in its photo."""
+    large = []
+    for card in cards:
+        box, size = card.leaf.reading.box, card.leaf.reading.size
+        if not card.pictures:
+            hub.link.ask_for_thumbnail(card.leaf.key.photo)
+        if (
+            "full" not in card.pictures
+            and box
+            and size
+            and max(box[2] - box[0], box[3] - box[1]) < _SMALLEST_SHARE * max(size)
+        ):
+            large.append(card.leaf.key.photo)
+    ask_for_full_photos(hub, large)
