@@ -9,7 +9,6 @@ on its path, so `leafwatch` and `tests.support` below are the commit's.
 import json
 import os
 import re
-import re
 import shutil
 import subprocess
 import sys

@@ -67,11 +67,15 @@ def test_a_hub_keeps_all_that_it_was_sent_and_told(samples, old_hub, broker):
     reviewed = training_set(user.get("/export/training-set.zip").content)
     assert reviewed == training_set((samples.farm / "exports/training-set.zip").read_bytes())
     check_pictures(samples, user)
+    assert [(row["station"], row["text"]) for row in user.get("/api/notes").json()["notes"]] == [
+        (station["id"], facts["note"])
+    ]
 
     (described,) = (one for one in user.get("/api/stations").json()["stations"] if one["id"] == station["id"])
     assert (described["block"], described["crop"]) == (facts["block"], facts["crop"])
     assert facts["note"] in page(user, f"/station/{station['id']}")
     block = page(user, "/block", name=facts["block"])
+    assert facts["note"] in block
     assert {name: float(re.search(rf'name="{name}" value="(.*?)"', block)[1]) for name in facts["thresholds"]} == facts[
         "thresholds"
     ]

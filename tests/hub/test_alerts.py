@@ -1,179 +1,227 @@
-import json
+"""When alerts are raised and end, and how they reach people."""
+
+import email
+import email.policy
 import random
-import threading
-import time
-from datetime import UTC, datetime
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from sqlalchemy import select
+from aiosmtpd.controller import Controller
+from apprise.plugins.custom_json import NotifyJSON
 
-from leafwatch.hub import alerts, notifying
 from leafwatch.hub.days import DAY, HOUR
-from leafwatch.hub.store import reviews, stations
-from leafwatch.hub.store.database import Database, ObservationKey
-from leafwatch.hub.store.settings import set_block
-from leafwatch.hub.store.tables import alerts as table
-from leafwatch.protocol.status import Health, StationStatus
-from tests.support.hubs import deliver, observation
-
-START = datetime(2026, 3, 2, 6).timestamp()
+from leafwatch.hub.outbreaks import SickLeaves, Thresholds, by_disease, is_outbreak
+from leafwatch.hub.verdicts import Finding, Reading, settle, vote
+from tests.support.broker import free_port
+from tests.support.dashboard import words
+from tests.support.hubs import leaf, observation
 
 
-class Phone(HTTPServer):
-    """Where Apprise's json:// messages arrive."""
-
-    def __init__(self):
-        self.messages, self.working, phone = [], True, self
-
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-                phone.messages += [message] * phone.working
-                self.send_response(200 if phone.working else 500)
-                self.end_headers()
-
-            def log_message(self, *_):
-                pass
-
-        super().__init__(("127.0.0.1", 0), Handler)
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+def titles(dashboard):
+    dashboard.check()
+    return sorted(one["title"] for one in dashboard.api("alerts"))
 
 
-@pytest.fixture
-def phone(store, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with Phone() as server:
-        with store.write() as connection:
-            notifying.add_target(connection, f"json://127.0.0.1:{server.server_port}")
-        yield server
-        server.shutdown()
+def a_day(dashboard, *leaves, photos=12):
+    dashboard.pass_days()
+    dashboard.show(*leaves, photos=photos)
+    return titles(dashboard)
 
 
-def check(store, now, listening=False):
-    with store.write() as connection:
-        alerts.update_alerts(connection, now, listening=listening)
-    notifying.send_due_notices(store, now)
-    with store.read() as connection:
-        return sorted(alert.title for alert in alerts.open_alerts(connection))
-
-
-def a_day(store, day, label, severity=None, scene="a", frames=12):
-    at = START + day * DAY
-    deliver(
-        store,
-        *(observation(12 * day + n + 1, label, severity=severity, scene=scene, at=at + n * 600) for n in range(frames)),
-        now=at + DAY / 2,
-    )
-    return check(store, at + DAY / 2)
-
-
-def test_one_alert_for_an_outbreak_another_when_it_is_clearly_worse_and_one_after_it_has_ended(store, phone):
-    assert a_day(store, 0, "rust", 3, frames=2) == []
-    for day, severity in enumerate([3, 4, 5, 7, 9, 10], 1):
-        a_day(store, day, "rust", severity)
+def test_one_alert_for_an_outbreak_another_when_it_is_clearly_worse_and_one_after_it_has_ended(dashboard, phone):
+    assert a_day(dashboard, leaf(1, "rust", severity=3), photos=2) == []
+    for severity in [3, 4, 5, 7, 9, 10]:
+        a_day(dashboard, leaf(1, "rust", severity=severity))
     assert [one["title"] for one in phone.messages] == [
         "Leafwatch: rust in north-1",
         "Leafwatch: Worse: rust in north-1",
     ]
     assert "1 of 1 leaf" in phone.messages[0]["message"]
-    assert check(store, START + 30 * DAY)  # a block that nobody has seen has not recovered
-    assert a_day(store, 31, "healthy", scene="b") == []
-    assert a_day(store, 32, "rust", 2, scene="c") == ["rust in north-1"]
+    dashboard.pass_days(24)
+    assert dashboard.outbreaks()["rust in north-1"].startswith("No leaf has been judged")  # so it has not recovered
+    assert a_day(dashboard, leaf(2)) == []
+    assert a_day(dashboard, leaf(3, "rust")) == ["rust in north-1"]
     assert len(phone.messages) == 3
 
 
-def test_a_correction_ends_an_alert_and_thresholds_are_by_block(store):
-    with store.write() as connection:
-        set_block(connection, "north-1", thresholds=alerts.Thresholds(frames=20).model_dump())
-    assert a_day(store, 0, "rust", 3) == []
-    assert a_day(store, 1, "rust", 3) == ["rust in north-1"]
-    with store.write() as connection:
-        reviews.review(connection, [ObservationKey("north-1", "s1", 24)], "relabel", "healthy", START + 2 * DAY)
-    assert check(store, START + 2 * DAY) == []
+def test_an_open_outbreak_has_today_s_figures_also_under_its_threshold(dashboard, phone):
+    dashboard.show(*(leaf(track, "rust", severity=5) for track in range(3)))
+    dashboard.check()
+    dashboard.show(*map(leaf, range(3, 100)))
+    dashboard.save(f"{dashboard.block('north-1')}/describe", name="East")
+    assert dashboard.outbreaks()["rust in East"].startswith("Seen on 3 of 100 leaves")
+    assert "Seen on 3 of 100 leaves" in dashboard.page("/")
+    (alert,) = dashboard.api("alerts")
+    assert "cannot be undone" in words(dashboard.post("/alerts/close", alert=alert["id"]).text)
+    dashboard.save("/alerts/close", alert=alert["id"], sure="yes")
+    assert (titles(dashboard), len(phone.messages)) == ([], 1)
 
 
-def test_a_drained_backlog_causes_no_storm(store, phone):
-    now = START + 30 * DAY
-    for day in range(30):
-        frames = (
-            observation(12 * day + n + 1, "rust", severity=1 + day, scene=str(day // 7), at=START + day * DAY)
-            for n in range(12)
-        )
-        deliver(store, *frames, now=now)
-        check(store, now + day)
+def test_an_outbreak_in_a_block_with_no_station_left_ends_as_unwatched(dashboard):
+    dashboard.show(leaf(1, "rust"), photos=6)
+    dashboard.save("/station/north-1/move", block="West")
+    dashboard.pass_days(7)
+    assert a_day(dashboard, leaf(2)) == []
+    assert "rust in north-1: no longer watched" in dashboard.page("/alerts")
+
+
+def test_a_correction_that_leaves_too_few_withdraws_an_alert_and_thresholds_are_by_block(dashboard):
+    photo = dashboard.show(*(leaf(track, "rust", severity=5) for track in range(3)), *map(leaf, range(3, 10)))
+    assert titles(dashboard) == ["rust in north-1"]
+    dashboard.pass_days(2)
+    dashboard.review(photo, "healthy")
+    assert dashboard.outbreaks() == {}
+    dashboard.save(f"{dashboard.block('north-1')}/thresholds", frames=6, leaves=1, percent=0, silent_hours=3)
+    assert dashboard.outbreaks()["rust in north-1"].startswith("Seen on 2 of 10 leaves")
+
+
+def test_a_drained_backlog_causes_no_storm(dashboard, phone):
+    for day in range(0, 30, 2):
+        dashboard.show(leaf(day // 7, "rust", severity=1 + day), photos=6, ago=(30 - day) * DAY)
+        dashboard.hub.send_alerts()
     assert len(phone.messages) == 1
 
 
-def test_a_failed_notification_is_retried_unless_it_was_acknowledged(store, phone):
-    phone.working = False
-    deliver(
-        store,
-        *(observation(n + 1, label, at=START) for n, label in enumerate(["rust", "blight", "scab"] * 3)),
-        now=START,
-    )
-    assert len(check(store, START)) == 3
-    with store.write() as connection:
-        alerts.acknowledge(connection, connection.scalar(select(table.c.id).where(table.c.disease == "scab")), START)
-    phone.working = True
-    for later in (1, 60, 120):
-        check(store, START + later)
-        assert [one["title"] for one in phone.messages] == ["Leafwatch: 2 alerts"] * (later > 1)
+def test_a_failed_message_shows_on_the_farm_and_is_retried_unless_it_was_acknowledged(dashboard, phone):
+    phone.takes = lambda _: False
+    dashboard.show(*(leaf(track, name) for track, name in enumerate(["rust", "blight", "scab"] * 3)))
+    assert len(titles(dashboard)) == 3
+    assert "Alerts do not reach JSON (127.0.0.1) #" in dashboard.page("/")
+    dashboard.save("/alerts/acknowledge", alert=dashboard.api("alerts")[0]["id"])
+    phone.takes = lambda _: True
+    for seconds, sent in ((1, 0), (60, 1), (60, 1)):
+        dashboard.clock.advance(seconds)
+        dashboard.check()
+        assert [one["title"] for one in phone.messages] == ["Leafwatch: 2 alerts"] * sent
+    assert "do not reach" not in dashboard.page("/")
 
 
-def test_a_silent_a_blinded_and_a_filling_station(store):
-    def status(name, at, **health):
-        said = StationStatus(
-            station=name,
-            online=True,
-            stream="s1",
-            time=datetime.fromtimestamp(at, UTC),
-            health=Health(**{"camera": "ok"} | health),
+def test_addresses_on_one_host_can_be_told_apart_and_show_no_secret(dashboard):
+    for path, name in (("secret-1", ""), ("secret-2", ""), ("secret-3", "Ana")):
+        dashboard.save("/alerts/targets", url=f"json://127.0.0.1:1/{path}", name=name)
+    page = dashboard.page("/alerts")
+    assert len({part[:4] for part in page.split("#")[1:]}) == 2
+    assert "Ana: JSON (127.0.0.1)" in page
+    assert "secret" not in page
+
+
+def test_many_alerts_are_split_to_fit_a_service_and_a_refused_picture_holds_nothing_up(dashboard, phone, monkeypatch):
+    monkeypatch.setattr(NotifyJSON, "body_maxlen", 1024)  # Pushover's
+    phone.takes = lambda message: len(message["message"]) <= 1024 and not message["attachments"]
+    names = [f"a station with quite a long name {number}".replace(" ", "-") for number in range(10)]
+    for name in names:
+        dashboard.picture(dashboard.show(leaf(1, "rust", severity=5), photos=6, station=name), "thumbnail")
+    dashboard.check()
+    assert len(phone.messages) == 2
+    assert all(name in "".join(one["message"] for one in phone.messages) for name in names)
+    dashboard.picture(dashboard.show(leaf(1, "scab"), photos=6), "thumbnail")
+    dashboard.check()
+    assert phone.messages[-1]["title"] == "Leafwatch: scab in north-1"
+
+
+def test_an_address_that_is_added_later_gets_the_open_alert_by_e_mail_with_its_picture(dashboard):
+    class Mailbox(list):
+        async def handle_DATA(self, server, session, envelope):
+            self.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+            return "250 OK"
+
+    dashboard.picture(dashboard.show(leaf(1, "葉錆", severity=5), photos=6), "thumbnail", overlay=b"\xff\xd8overlay")
+    dashboard.check()
+    server = Controller(mailbox := Mailbox(), hostname="127.0.0.1", port=free_port())
+    server.start()
+    try:
+        dashboard.save(
+            "/alerts/targets", url=f"mailto://127.0.0.1:{server.port}?from=hub@farm.example&to=ana@farm.example"
         )
-        deliver(store, said, channel="status", now=at)
-
-    status("quiet", START)
-    deliver(store, observation(1, station="fogged", at=START), now=START)
-    for hours, expected in (
-        (2, []),
-        (26, ["broken cannot see", "fogged cannot see", "full's disk is filling", "quiet is silent"]),
-    ):
-        now = START + hours * HOUR
-        deliver(store, observation(hours, None, station="fogged", status="unusable", reason="fog", at=now), now=now)
-        status("broken", now, camera="fault", camera_detail="unplugged")
-        status("full", now, disk_free_bytes=10**9 if hours == 2 else 10**6)
-        assert check(store, now, listening=False) == []
-        assert check(store, now, listening=True) == expected
-    status("quiet", now)
-    assert "quiet is silent" not in check(store, now, listening=True)
+        dashboard.check()
+        dashboard.check()
+    finally:
+        server.stop()
+    (mail,) = mailbox
+    assert (mail["To"], mail["Subject"]) == ("ana@farm.example", "Leafwatch: 葉錆 in north-1")
+    assert "lesions on 5.0% of it" in " ".join(words(mail.get_body().get_content()).split())
+    assert [part.get_content() for part in mail.iter_attachments()] == [b"\xff\xd8overlay"]
 
 
-@pytest.mark.parametrize("blocks", [20, 2])
-def test_a_healthy_season_has_at_most_one_false_alert_a_week_and_growing_lesions_alert_within_two_days(
-    tmp_path, blocks
-):
-    store, chance, weeks = Database(tmp_path).open(), random.Random(blocks), 16
-    names = [f"s{number}" for number in range(20)]
-    with store.write() as connection:
-        stations.register_stations(connection, dict.fromkeys(names), time.time())
-        for number, name in enumerate(names):
-            stations.describe_station(connection, name, f"block {number % blocks}", "", retired=False, moved=False)
-    for day in range(7 * weeks + 2):
-        if day % 7 == 0:
-            always_wrong = {name: chance.uniform(1, 8) for name in names if chance.random() < 0.03}
-        frames = []
-        for name in names:
-            for n in range(12):
-                label = "rust" if name in always_wrong or chance.random() < 0.02 else "healthy"
-                severity = always_wrong.get(name, 3) * chance.uniform(0.9, 1.1)
-                if day >= 7 * weeks and name == "s0":
-                    label, severity = "blight", 2 + 1.5 * (day - 7 * weeks + n / 24)
-                at = START + day * DAY + n * HOUR
-                frames.append(
-                    observation(12 * day + n + 1, label, severity=severity, station=name, scene=str(day // 7), at=at)
-                )
-        deliver(store, *frames, now=at)
-        current = check(store, at)
-    assert "blight in block 0" in current
-    with store.read() as connection:
-        assert len(connection.execute(select(table).where(table.c.disease == "rust")).all()) <= weeks
+def test_a_silent_a_blinded_a_filling_and_an_idle_station(dashboard):
+    def all_report(free):
+        dashboard.send(
+            observation(int(dashboard.now), None, station="fogged", status="unusable", reason="fog", at=dashboard.now)
+        )
+        dashboard.status("broken", {"camera": "fault", "camera_detail": "unplugged"})
+        dashboard.status("full", {"disk_free_bytes": free})
+        dashboard.show(leaf(1), station="full")
+        dashboard.status("idle")
+
+    dashboard.status("quiet")
+    dashboard.show(leaf(1), station="idle")
+    dashboard.send(observation(1, station="fogged", at=dashboard.now))
+    all_report(10**9)
+    dashboard.clock.advance(26 * HOUR)
+    dashboard.hub.link.connected_since = dashboard.now  # a hub that has just connected cannot tell
+    all_report(10**6)
+    assert dashboard.api("alerts") == []
+    assert titles(dashboard) == ["broken cannot see", "fogged cannot see", "full's disk is filling", "quiet is silent"]
+    dashboard.pass_days()
+    all_report(10**9)
+    dashboard.status("quiet")
+    assert titles(dashboard) == ["broken cannot see", "fogged cannot see", "idle cannot see", "quiet cannot see"]
+
+
+def false_alerts_a_week(stations_a_block, leaves, weeks, *, replaced):
+    """Of 20 healthy stations. Each week 3% of the leaves are called sick in every photo, and any photo errs at 2%.
+
+    It runs the pure rules, after the first photo of a day and after the last of twelve.
+    """
+    chance, raised = random.Random(leaves), 0
+    for _ in range(20 // stations_a_block):
+        last, is_open = {}, False
+        for day in range(7 * weeks):
+            if day % 7 == 0:
+                names = [
+                    (station, place, replaced and day) for station in range(stations_a_block) for place in range(leaves)
+                ]
+                wrong = {name: chance.uniform(1, 8) for name in names if chance.random() < 0.03}
+            photos = {name: photos_of(chance, wrong.get(name)) for name in names}
+            for count in (1, 12):
+                today = {name: sighting(its[:count], day, leaves, last.get(name)) for name, its in photos.items()}
+                week = {name: one for name, one in (last | today).items() if one.day > day - 7}
+                sick = [
+                    SickLeaves(
+                        str(name[0]), one.diseases, one.run, one.course, one.was_healthy, False, 1, leaves, one.severity
+                    )
+                    for name, one in week.items()
+                    if one.symptomatic
+                ]
+                # Here it ends as soon as no leaf has it, and so comes back sooner than on a hub.
+                met = bool(sick) and is_outbreak("rust", by_disease(sick)["rust"], len(week), Thresholds())
+                raised, is_open = raised + (met and not is_open), met or (is_open and any(one.run > 1 for one in sick))
+            last = week
+    return raised / weeks
+
+
+def photos_of(chance, severity):
+    """Only the errors; None is a photo that is judged healthy."""
+    return [
+        (severity or 3) * chance.uniform(0.9, 1.1) if severity or chance.random() < 0.02 else None for _ in range(12)
+    ]
+
+
+def sighting(severities, day, among, before):
+    if not any(severities):
+        severities = severities[:3]  # the rest would change nothing
+    findings = (Finding(True, ("rust",), one) if one else Finding(False, (), 0.0) for one in severities)
+    found = vote("", "", day, [Reading(at, "", "", at, 0, among, None, one) for at, one in enumerate(findings)])
+    settle([found], [], before)
+    return found
+
+
+@pytest.mark.parametrize("replaced", [True, False], ids=["new leaves each week", "the same leaves"])
+@pytest.mark.parametrize(("stations_a_block", "leaves", "weeks"), [(1, 1, 16), (10, 1, 16), (1, 9, 6), (2, 30, 2)])
+def test_a_healthy_season_has_at_most_one_false_alert_a_week(stations_a_block, leaves, weeks, replaced, soak):
+    assert false_alerts_a_week(stations_a_block, leaves, 100 if soak else weeks, replaced=replaced) <= 1
+
+
+@pytest.mark.parametrize(("others", "days"), [(0, 1), (8, 3), (100, 3)])
+def test_one_leaf_whose_lesions_grow_alerts_within_days_among_any_number(dashboard, others, days):
+    shown = ([leaf(0, "blight", severity=2 + 1.5 * day), *map(leaf, range(1, others + 1))] for day in range(days))
+    assert [a_day(dashboard, *leaves, photos=6) for leaves in shown] == [[]] * (days - 1) + [["blight in north-1"]]

@@ -96,7 +96,12 @@ def test_capture_now_and_a_station_with_no_model(broker, make_station, make_hub)
     camera, trigger = {"source": "simulated", "path": None}, {"on_change": False, "every_minutes": 0}
     make_station(broker, model=None, camera=camera, trigger=trigger)
     wait_until(lambda: "No photo yet" in user.get("/").text)
-    assert "Asked for a photo" in user.submit("/station/north-1/capture").text
+    asked = user.submit("/station/north-1/capture").raise_for_status().url
+    wait_until(lambda: "Waiting for it" not in user.get(asked).text)
+    assert "No photo came" not in user.get(asked).text
     wait_until(lambda: "/thumbnail" in user.get("/review").text)
     (found,) = user.get("/api/observations").json()["observations"]
     assert (found["status"], found["reason"], found["trigger"]) == ("unknown", "no model yet", "command")
+    page = "/photo/{station}/{stream}/{seq}".format(**found)
+    wait_until(lambda: f"{page}/full-overlay" in user.get(page).text)
+    assert user.get(f"{page}/full").content.startswith(b"\xff\xd8")

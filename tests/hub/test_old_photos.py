@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import select
 
-from leafwatch.hub import alerts
-from leafwatch.hub.condition import condition_of
+from leafwatch.hub.alerts import Vigil, derive_alerts
 from leafwatch.hub.days import DAY
 from leafwatch.hub.store.database import Database
-from leafwatch.hub.store.stations import list_stations, recent_observations
+from leafwatch.hub.store.stations import recent_observations
 from leafwatch.hub.store.tables import observations
+from leafwatch.hub.survey import Survey
 from leafwatch.imaging.photos import decode_photo
 from leafwatch.protocol.status import StationStatus
 from leafwatch.station.cameras.feed import Capture, CaptureTime
@@ -21,9 +21,8 @@ from tests.support.models import leaf_jpeg
 
 def outbreaks(store, batch):
     deliver(store, *batch)
-    with store.write() as connection:
-        alerts.update_alerts(connection, time.time())
-        return [alert.body for alert in alerts.open_alerts(connection) if alert.kind == "outbreak"]
+    with store.read() as connection:
+        return [alert.body for alert in derive_alerts(Survey(connection, time.time()), Vigil()).open]
 
 
 def test_old_photos_raise_no_outbreak_even_when_moved_and_new_ones_do(broker, make_station, tmp_path):
@@ -65,12 +64,10 @@ def test_a_file_s_time_neither_sets_a_boot_s_clock_nor_is_repaired_by_it(store):
 
 
 def condition(store):
-    with store.write() as connection:
-        alerts.update_alerts(connection, time.time())
-        [row] = list_stations(connection)
-        listed = [one.label for one in recent_observations(connection, row.id, row.stream, 1)]
-        found = condition_of(row, time.time())
-        return found.look, found.chores, listed, [alert.kind for alert in alerts.open_alerts(connection)]
+    with store.read() as connection:
+        [found] = (survey := Survey(connection, time.time())).conditions
+        listed = [one.label for one in recent_observations(connection, found.station.id, found.station.stream, 1)]
+        return found.look, found.chores, listed, [alert.kind for alert in derive_alerts(survey, Vigil()).open]
 
 
 def test_an_archive_that_is_read_after_today_s_photo_is_not_the_station_s_present(store):
@@ -84,7 +81,7 @@ def test_an_archive_that_is_read_after_today_s_photo_is_not_the_station_s_presen
 
 
 def test_a_live_camera_s_last_photo_is_its_present_whatever_the_clock_did_and_also_in_a_new_stream(store):
-    deliver(store, observation(1, "rust", trigger="change"), observation(2, ago=600, trigger="change"))
+    deliver(store, observation(1, None, status="unusable", trigger="change"), observation(2, ago=600, trigger="change"))
     assert condition(store) == ("healthy", (), ["healthy"], [])
     deliver(store, observation(3, ago=-1, trigger="change"))
     deliver(store, StationStatus(station="north-1", online=True, stream="s2"), channel="status")

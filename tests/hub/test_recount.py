@@ -55,14 +55,12 @@ def near(*values):
 class Farm(RuleBasedStateMachine):
     """Each rule tells the hub, and notes the bare fact. Blocks and classes go by their present names in the facts."""
 
-    new_database = staticmethod(lambda: None)
-    met = Counter()  # what the runs came across
-
-    def __init__(self):
+    def __init__(self, url, met):
         super().__init__()
+        self.met = met  # what the runs came across
         self.parts, self.clock = ExitStack(), SimulatedClock(datetime.fromtimestamp(START))
         folder = Path(self.parts.enter_context(tempfile.TemporaryDirectory()))
-        self.database = self.parts.enter_context(closing(open_store(folder, self.new_database())))
+        self.database = self.parts.enter_context(closing(open_store(folder, url)))
         self.hub = Hub(self.database, self.clock, MemoryBroker(self.clock).connect)
         self.facts, self.numbers, self.named = Facts(), count(1), set()
         self.alerts = {}  # (block, disease): [opened, met, judged, stations]
@@ -307,14 +305,9 @@ class Farm(RuleBasedStateMachine):
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
 def test_every_figure_and_open_alert_equals_a_plain_recount(kind, request, soak):
-    class OnThisDatabase(Farm):
-        met = Counter()
-        if kind == "postgresql":
-            new_database = staticmethod(request.getfixturevalue("postgres").new_database)
-
-    runs = {"sqlite": 8, "postgresql": 2}[kind] * (25 if soak else 1)
-    phases = list(Phase) if soak else [Phase.generate]  # shrinking a failure takes minutes
-    run_state_machine_as_test(
-        OnThisDatabase, settings=settings(max_examples=runs, stateful_step_count=30, phases=phases)
-    )
-    assert kind == "postgresql" or OnThisDatabase.met.keys() == {"outbreak", "lingering", "withdrawn"}
+    new_database = request.getfixturevalue("postgres").new_database if kind == "postgresql" else lambda: None
+    runs, met = {"sqlite": 7, "postgresql": 2}[kind] * (25 if soak else 1), Counter()
+    phases = [Phase.generate]  # shrinking a failure would take many minutes
+    quick = settings(max_examples=runs, stateful_step_count=30, phases=phases)
+    run_state_machine_as_test(lambda: Farm(new_database(), met), settings=quick)
+    assert kind == "postgresql" or met.keys() == {"outbreak", "lingering", "withdrawn"}

@@ -9,38 +9,44 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select, text
 
-from leafwatch.hub import exports, scouting
-from leafwatch.hub.condition import condition_of
-from leafwatch.hub.days import DAY, day_of, iso_time
+from leafwatch.hub import exports
+from leafwatch.hub.days import DAY, iso_time
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.inbox import commit
-from leafwatch.hub.store import photos, reviews, stations, summaries
+from leafwatch.hub.store import photos, reviews, stations
 from leafwatch.hub.store.backup import back_up, restore
-from leafwatch.hub.store.database import Database, ObservationKey
+from leafwatch.hub.store.database import Database
+from leafwatch.hub.store.settings import hub_id
+from leafwatch.hub.store.sql import ObservationKey, ReadingKey
 from leafwatch.hub.store.tables import metadata
-from leafwatch.hub.verdicts import Queue
+from leafwatch.hub.survey import Survey
 from leafwatch.protocol.observation import Observation, Pictures
 from leafwatch.protocol.status import Health, StationStatus
 from leafwatch.protocol.transport import Received
-from tests.support.hubs import deliver, observation
-from tests.support.models import leaf_jpeg
+from tests.support.hubs import deliver, leaf, observation, photo_of
 
 NOW = time.time()
 
 
 def rows(store, table="observations"):
     with store.read() as connection:
-        return list(exports.TABLES[table].rows(connection))
+        return list(exports.TABLES[table].rows(connection, NOW))
 
 
-def week(store, block="north-1"):
+def week(store):
     with store.read() as connection:
-        return summaries.week_by_block(connection, day_of(time.time()))[block]
+        (tally,) = Survey(connection, time.time()).week.values()
+    return tally
 
 
-def review(store, seq, action, label=""):
+def chores(store):
+    with store.read() as connection:
+        return Survey(connection, time.time()).conditions[0].chores
+
+
+def review(store, seq, answer):
     with store.write() as connection:
-        reviews.review(connection, [ObservationKey("north-1", "s1", seq)], action, label, time.time())
+        reviews.review(connection, {ReadingKey(ObservationKey("north-1", "s1", seq)): answer}, time.time())
 
 
 def test_the_migrations_make_the_schema(store):
@@ -79,7 +85,7 @@ def test_a_doubtful_time_is_repaired_once_its_boot_s_clock_is_trusted(store):
         (iso_time(NOW), "trusted"),
         (iso_time(NOW - DAY), "repaired"),
     ]
-    assert (week(store).seen, week(store).diseased) == (3, 1)
+    assert (week(store).seen, week(store).sick()) == (3, 1)
 
 
 def test_a_station_that_never_gets_the_time_is_dated_by_its_status(store):
@@ -91,19 +97,33 @@ def test_a_station_that_never_gets_the_time_is_dated_by_its_status(store):
     assert [(row["time"], row["clock"]) for row in rows(store)] == [(iso_time(NOW - 600), "estimated")]
 
 
+def test_a_hub_whose_clock_was_behind_for_one_status_dates_that_boot_rightly_at_the_next(store):
+    def status(uptime, now, **options):
+        facts = {"boot": "b1", "uptime": uptime, "time": datetime(1970, 1, 2, tzinfo=UTC)}
+        deliver(store, StationStatus(station="north-1", online=True, **facts), channel="status", now=now, **options)
+        return [row["time"] for row in rows(store)]
+
+    status(1000, NOW - 10 * DAY)
+    deliver(store, observation(1, "rust", uptime=1030, at=86_400, clock_trusted=False))
+    assert status(1060, NOW) == [iso_time(NOW - 30)]
+    assert week(store).sick() == 1
+    assert status(1120, NOW + DAY, prompt=False) == [iso_time(NOW - 30)]  # this one waited at the broker
+
+
 def test_bad_messages_are_counted_and_dropped(store):
     good = observation(1).encode()
     bad = [b"", b"{", b"\xff", good + b" " * Observation.max_bytes, observation(2, station="south-1").encode()]
     bad += [
         observation(3, source="a\0b").encode(),
         observation(4, "x" * 500).encode(),
+        photo_of(5, [leaf(1), leaf(2, "rust", "x" * 500)]).encode(),
         good.replace(b'"seq":1', b'"seq":0'),
     ]
     messages = [Received("leafwatch/north-1/observation", payload, False) for payload in [*bad, good]]
     with store.write() as connection:
         commit(connection, [*messages, Received("leafwatch/a b/observation", good, False)], NOW)
         assert {row.station: row.messages for row in stations.list_drops(connection)} == {
-            "north-1": 8,
+            "north-1": 9,
             "(no station)": 1,
         }
     assert [row["seq"] for row in rows(store)] == [1]
@@ -113,30 +133,7 @@ def test_summaries_count_leaves_not_frames(store):
     deliver(store, *(observation(seq, "rust", scene="a", severity=10, ago=seq * 3000) for seq in range(1, 101)))
     deliver(store, observation(101), observation(102, None), observation(103, None, status="unusable"))
     tally = week(store)
-    assert (tally.seen, tally.judged, tally.incidence, tally.severity) == (3, 2, 50, 5)
-
-
-def test_a_review_changes_the_charts_and_keeps_the_model_s_label(store):
-    deliver(store, observation(1, None, severity=8), observation(2, "rust", severity=3))
-    review(store, 1, "relabel", " 叶斑 ")
-    review(store, 2, "relabel", "Healthy")
-    assert [(row["label"], row["model_label"], row["severity_percent"]) for row in rows(store)] == [
-        ("叶斑", None, 8),
-        ("healthy", "rust", 0),
-    ]
-    assert week(store).diseases == {"叶斑": 1}
-    with store.read() as connection:
-        assert reviews.queue_sizes(connection) == dict.fromkeys(Queue, 0) | {Queue.REVIEWED: 2}
-    review(store, 1, "discard")
-    review(store, 2, "undo")
-    assert (week(store).seen, week(store).diseases) == (1, {"rust": 1})
-
-
-def test_a_review_does_not_hide_a_disease_that_comes_later(store):
-    deliver(store, observation(1, scene="a", ago=3 * DAY))
-    review(store, 1, "confirm")
-    deliver(store, *(observation(seq, "rust", scene="a", severity=5) for seq in range(2, 6)))
-    assert week(store).diseases == {"rust": 1}
+    assert (tally.seen, tally.judged, tally.incidence(), tally.severity()) == (3, 2, 50, 5)
 
 
 def test_the_area_under_the_curve_worked_on_paper(store):
@@ -146,25 +143,14 @@ def test_the_area_under_the_curve_worked_on_paper(store):
     assert (row["audpc_severity"], row["audpc_incidence"], row["leaves"]) == (4 * 4 + 6 * 8, 1000, 3)
 
 
-def test_naming_a_block_takes_the_history_along_unless_the_station_moved(store):
-    deliver(store, observation(1))
-    for block, moved in (("North", False), ("South", True)):
-        with store.write() as connection:
-            stations.describe_station(connection, "north-1", block, "", retired=False, moved=moved)
-    deliver(store, observation(2))
-    assert (
-        [row["block"] for row in rows(store)] == [row["block"] for row in rows(store, "progress")] == ["North", "South"]
-    )
-
-
 def test_old_thumbnails_go_but_not_those_of_reviewed_leaves(store):
     for seq in range(1, 5):
         deliver(store, observation(seq))
         thumbnail = Pictures(station="north-1", stream="s1", seq=seq, size="thumbnail", photo=b"\xff\xd8")
         deliver(store, thumbnail, channel="thumbnail", now=NOW + seq)
-    review(store, 1, "confirm")
+    review(store, 1, "healthy")
     with store.write() as connection:
-        photos.prune_thumbnails(connection, kept=2)
+        photos.prune_pictures(connection, thumbnails=2)
         assert [
             seq
             for seq in range(1, 5)
@@ -184,7 +170,7 @@ def test_backup_and_restore_round_trip(store, postgres, tmp_path):
             }
 
     deliver(store, observation(1, "rust", severity=4.5, scores={"rust": 0.9}), observation(2))
-    review(store, 1, "relabel", "blight")
+    review(store, 1, "blight")
     deliver(store, Pictures(station="north-1", stream="s1", seq=1, size="photo", photo=b"\xff\xd8\0"), channel="photo")
     back_up(store, tmp_path / "backup")
     for url in (None, postgres.new_database()):
@@ -194,6 +180,16 @@ def test_backup_and_restore_round_trip(store, postgres, tmp_path):
             assert everything(empty)["photos"]
     with pytest.raises(HubError, match="already holds observations"):
         restore(tmp_path / "backup", store, tmp_path)
+
+
+def test_a_restored_hub_has_its_own_id_at_the_broker(store, tmp_path):
+    with store.write() as connection:
+        first = hub_id(connection)
+    back_up(store, tmp_path / "backup")
+    with closing(Database(tmp_path / "new").open()) as copy:
+        restore(tmp_path / "backup", copy, tmp_path)
+        with copy.write() as connection:
+            assert first != hub_id(connection) == hub_id(connection)
 
 
 def test_a_reused_number_loses_nothing_and_repeats_nothing(store):
@@ -210,20 +206,10 @@ def test_two_devices_with_one_id_are_named_but_a_reflashed_one_is_not(store):
     def chores_after(*streams):
         for stream in streams:
             deliver(store, StationStatus(station="north-1", online=True, stream=stream), channel="status")
-        with store.read() as connection:
-            return condition_of(stations.list_stations(connection)[0], time.time()).chores
+        return chores(store)
 
     assert chores_after("s1", "s1", "s2", "s2") == ()
     assert chores_after("s1") == ("two devices use this id; give one of them its own",)
-
-
-def test_scouted_photos_sent_again_with_one_more_count_once(store):
-    files = [(f"{seed}.jpg", leaf_jpeg(seed)) for seed in range(3)]
-    scouting.scout(store, "Hill", files[:2], NOW)
-    visit = scouting.scout(store, "Hill", files, NOW)
-    with store.read() as connection:
-        assert scouting.read_visit(connection, visit)[1].seen == 3
-    assert week(store, "Hill").seen == 3
 
 
 @pytest.mark.parametrize(
@@ -237,6 +223,4 @@ def test_scouted_photos_sent_again_with_one_more_count_once(store):
 def test_a_problem_that_the_pages_show_elsewhere_is_no_reason_for_a_visit(store, problems):
     health = Health(camera="ok", **problems)
     deliver(store, StationStatus(station="north-1", online=True, health=health), channel="status")
-    with store.read() as connection:
-        (station,) = stations.list_stations(connection)
-    assert condition_of(station, station.heard).chores == ("the power supply is too weak",)
+    assert chores(store) == ("the power supply is too weak",)

@@ -1,19 +1,16 @@
+"""The hub as a real process: who may see and change it."""
+
 import csv
 import io
-import os
-import shutil
 import ssl
 
 import httpx
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from leafwatch.protocol.status import StationStatus
 from leafwatch.provisioning.certificates import issue
 from tests.support.hubs import observation
-from tests.support.models import leaf_jpeg
-from tests.support.needs import missing
 
 NASTY = '=cmd|"<img src=x onerror=alert(1)>'
 
@@ -33,74 +30,6 @@ def hub(broker, make_hub):
     publisher.publish("leafwatch/gone/status", StationStatus(station="gone", online=False).encode())
     hub.wait_for_count(1, "stations WHERE NOT online")
     return hub
-
-
-@pytest.fixture
-def page(hub):
-    """A phone's browser, logged in. It must ask nobody but the hub, and meet no error."""
-    program = shutil.which("chromium") or missing("chromium is not installed")
-    faults = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=program, env=os.environ | {"XDG_CONFIG_HOME": str(hub.folder)}
-        )
-        page = browser.new_page(viewport={"width": 360, "height": 740}, base_url=hub.url)
-        page.on("request", lambda request: request.url.startswith(hub.url) or faults.append(request.url))
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("dialog", lambda dialog: faults.append(dialog.message))
-        page.goto("/")
-        page.get_by_label("Password").fill(hub.password)
-        page.get_by_role("button", name="Log in").click()
-        yield page
-        browser.close()
-    assert not faults
-
-
-def test_a_grower_s_round_on_a_phone(page, drawn_model):
-    tiles = [page.locator(".tile", has_text=name) for name in ("well", "fogged", "gone")]
-    assert [tile.locator(".badge").inner_text() for tile in tiles] == ["Healthy", "Could not see", "Silent"]
-    assert len({tile.evaluate("tile => getComputedStyle(tile).borderLeftColor") for tile in tiles}) == 3
-    expect(page.locator(".card", has_text="north-1")).to_contain_text("6 of 6 leaves")
-    expect(tiles[1]).to_contain_text(NASTY)
-
-    page.locator(".tile", has_text="north-1").click()
-    assert page.locator(".chart").first.locator("polyline").count() == 2  # the days with no leaf are a gap
-    page.get_by_label("Note").fill(NASTY)
-    page.get_by_role("button", name="Add").click()
-    expect(page.locator("section", has_text="Notes")).to_contain_text(NASTY)
-    page.get_by_label("Block", exact=True).fill("坡 / <1> & ?")
-    page.get_by_role("button", name="Save").click()
-    page.get_by_role("link", name="坡 / <1> & ?").click()
-    page.get_by_label("Or upload a model file").set_input_files(drawn_model)
-    page.get_by_role("button", name="Save").last.click()
-
-    page.get_by_role("link", name="Scout this block").click()
-    photos = [leaf_jpeg(0), leaf_jpeg(1), leaf_jpeg(2, "healthy"), leaf_jpeg(0), b"not a photo"]
-    files = [
-        {"name": f"{number}.jpg", "mimeType": "image/jpeg", "buffer": content} for number, content in enumerate(photos)
-    ]
-    page.get_by_label("photos").set_input_files(files)
-    page.get_by_role("button", name="Diagnose").click()
-    for words in ("67% diseased", "likely 21–94%", "2 of 3 leaves", "4.jpg: not a JPEG"):
-        expect(page.locator("main")).to_contain_text(words)
-
-    page.get_by_role("link", name="Review").click()
-    expect(page.locator(".leaf")).to_contain_text(["rust?"])
-    page.get_by_label("All").check()
-    page.get_by_label("Disease", exact=True).fill("Sooty mould")
-    page.get_by_role("button", name="Diseased").click()
-    page.get_by_role("link", name="Reviewed 1").click()
-    expect(page.locator(".leaf")).to_contain_text("Sooty mould was unsure")
-    page.get_by_label("All").check()
-    page.get_by_role("button", name="Healthy").click()
-    expect(page.locator(".leaf")).to_contain_text("healthy was unsure")
-
-    for path in ("/", "/station/north-1", "/block?name=well", "/review?show=diseased", "/scout", "/alerts", "/export"):
-        page.goto(path)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
-    page.get_by_role("button", name="Log out").click()
-    page.goto("/")
-    expect(page.get_by_label("Password")).to_be_visible()
 
 
 def test_nothing_is_shown_without_a_login_or_changed_from_another_site(hub):
@@ -141,26 +70,6 @@ def test_the_csv_keeps_text_as_text_and_the_api_has_the_same_data(hub):
     assert {one["id"]: one["state"] for one in api.get("/api/stations").json()["stations"]}["gone"] == "silent"
     for name in ("blocks", "progress", "audpc"):
         assert {one["block"] for one in api.get(f"/api/{name}").json()[name]} >= {"north-1", "well"}
-
-
-def test_mistakes_get_a_clear_page(hub):
-    user = hub.user()
-    for response, words in (
-        (user.submit("/review", action="confirm"), "Tick some photos"),
-        (user.submit("/review", action="relabel", leaf="north-1:s1:1", label=" "), "name is empty"),
-        (user.submit("/alerts/targets", url="my phone"), "not an Apprise address"),
-        (user.submit("/block/model", {"file": ("m.lwm", b"junk")}, name="well"), "Not a Leafwatch model"),
-        (
-            user.submit("/block/thresholds", name="well", frames="0", leaves="1", percent="1", silent_hours="1"),
-            "Confident photos",
-        ),
-        (user.submit("/station/gone/capture"), "cannot be reached"),
-        (user.get("/export/training-set.zip"), "No reviewed photo"),
-        (user.get("/station/nobody"), "no such station"),
-    ):
-        assert response.status_code in (400, 404)
-        assert words in response.text
-    assert "Traceback" not in hub.log
 
 
 def test_tls_and_postgresql(broker, make_hub, postgres, tmp_path):

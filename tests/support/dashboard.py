@@ -65,6 +65,7 @@ class Dashboard(ExitStack):
             self.clock.advance(1)
             self._seqs[station] += 1
             batch.append(photo_of(self._seqs[station], leaves, station=station, at=self.now - ago, **fields))
+        self.clock.advance(1)
         self.send(*batch)
         return batch[-1]
 

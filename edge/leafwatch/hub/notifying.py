@@ -27,13 +27,16 @@ def send(url: str, title: str, body: str, jpeg: bytes | None = None) -> bool:
     """In several parts if the service needs that. A picture that it refuses must not hold the words back."""
     if not (service := apprise.Apprise.instantiate(url)):
         return False
+    title = f"Leafwatch: {title}"
     if service.overflow_mode == apprise.OverflowMode.UPSTREAM:
         service.overflow_mode = apprise.OverflowMode.SPLIT
-    pictures = [AttachMemory(jpeg, "leaf.jpg", "image/jpeg")] if jpeg and service.attachment_support else []
+    # Only with a message of one part, so that trying again without it repeats nothing.
+    takes_picture = service.attachment_support and len(title) + len(body) < service.body_maxlen
+    pictures = [AttachMemory(jpeg, "leaf.jpg", "image/jpeg")] if jpeg and takes_picture else []
     for picture in (*pictures, None):
         with suppress(Exception):  # a plug-in's own failure
             sender = apprise.Apprise(service)
-            if sender.notify(body, f"Leafwatch: {title}", body_format=apprise.NotifyFormat.TEXT, attach=picture):
+            if sender.notify(body, title, body_format=apprise.NotifyFormat.TEXT, attach=picture):
                 return True
     return False
 

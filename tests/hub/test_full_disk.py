@@ -1,0 +1,63 @@
+"""A hub whose disk fills up. A limit on the size of files makes real writes fail."""
+
+import resource
+from contextlib import closing, contextmanager
+
+from leafwatch.hub.disk import RESERVE_BYTES, RESERVE_FILE, Disk
+from tests.support.dashboard import Dashboard, words
+from tests.support.hubs import deliver, leaf, open_store, photo_of
+from tests.support.models import leafwatch
+
+
+@contextmanager
+def no_room():
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_the_hub_warns_of_its_disk_and_gives_up_its_reserve_when_that_is_full(tmp_path):
+    free, reserve = 10**9, tmp_path / RESERVE_FILE
+    with (
+        closing(open_store(tmp_path)) as database,
+        Dashboard(database, disk=Disk(tmp_path, lambda _: free)) as dashboard,
+    ):
+        for free, warned, held in ((10**9, False, True), (2**27, True, True), (0, True, False), (10**9, False, True)):
+            dashboard.check()
+            assert [one["body"][:20] for one in dashboard.api("alerts")] == [
+                f"{free >> 20} MB are left. New thumb"[:20]
+            ] * warned
+            assert dashboard.hub.link.keeps_thumbnails != warned
+            assert (reserve.exists() and reserve.stat().st_blocks * 512 >= RESERVE_BYTES) == held
+
+
+def test_with_no_room_at_all_each_alert_is_sent_once_and_people_can_log_in(dashboard, phone):
+    dashboard.show(leaf(1, "rust"), photos=6)  # its notice is saved, and owed
+    unnoticed = (photo_of(seq, [leaf(1, "scab")], station="south-1", at=dashboard.now) for seq in range(1, 7))
+    deliver(dashboard.database, *unnoticed, now=dashboard.now)
+    with no_room(), Dashboard(dashboard.database) as visitor:
+        for _ in range(5):
+            dashboard.clock.advance(30)
+            dashboard.check()
+        visitor.clock.advance(60)
+        assert "scab in south-1" in visitor.page("/")
+        refusal = visitor.post("/station/north-1/note", text="Sprayed")
+        assert "its disk may be full" in words(refusal.text)
+        assert 'value="Sprayed"' in refusal.text
+    for _ in range(2):
+        dashboard.check()
+    (message,) = phone.messages
+    assert all(title in message["message"] for title in ("rust in north-1", "scab in south-1"))
+
+
+def test_a_backup_with_no_room_says_so_and_leaves_nothing(dashboard, tmp_path):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    target = tmp_path / "stick" / "farm.backup"
+    refusal = leafwatch("backup", "--state-dir", dashboard.database.state_dir, "-o", target, code=1, preexec_fn=limit)
+    assert f"cannot write {target}: disk I/O error" in refusal.stderr
+    assert list(target.parent.iterdir()) == []
