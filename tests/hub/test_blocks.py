@@ -3,6 +3,7 @@
 import re
 
 from leafwatch.hub.days import DAY, HOUR, local_minute
+from leafwatch.hub.store.photos import photos_to_ask_for
 from tests.support.dashboard import words
 from tests.support.hubs import leaf
 from tests.support.models import leaf_jpeg
@@ -141,6 +142,17 @@ def test_a_station_with_a_new_id_carries_on_and_its_old_id_is_not_missed(dashboa
     assert "carries on from another" in words(dashboard.post("/station/east-1/retire", successor="north-1").text)
     dashboard.save("/station/north-1/retire", action="resume")
     assert dashboard.table("leaves", "station", "photos") == [("east-1", "2"), ("north-1", "6")]
+
+
+def test_a_photo_of_a_former_id_is_fetched_from_the_new_one(dashboard):
+    old = dashboard.show(leaf(1))
+    dashboard.status("east-1")
+    dashboard.save("/station/north-1/retire", successor="east-1")
+    assert "being fetched" in dashboard.page("/photo/north-1/s1/1")
+    with dashboard.database.write() as connection:
+        assert photos_to_ask_for(connection, dashboard.now) == [("east-1", "s1", 1)]
+    dashboard.picture(old.model_copy(update={"station": "east-1"}))
+    assert dashboard.get("/photo/north-1/s1/1/full").is_success
 
 
 def test_notes_are_dated_shown_on_the_block_exported_edited_and_deleted(dashboard):

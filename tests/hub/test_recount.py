@@ -238,7 +238,7 @@ class Farm(RuleBasedStateMachine):
         self.alerts_follow(leaves)
         with self.database.read() as connection:
             tables = {
-                name: list(TABLES[name].rows(connection, now))
+                name: list(TABLES[name].rows(connection))
                 for name in ("leaves", "progress", "audpc", "progress-by-disease")
             }
             self.check_leaves(leaves, tables["leaves"])

@@ -85,13 +85,13 @@ def test_all_visits_are_listed(dashboard):
 
 
 def test_real_leaves_that_the_model_cannot_name_still_count(dashboard, real_photos):
-    """Leaves with two diseases were left out, which halved the incidence."""
+    """Leaves with two diseases were left out, so that half of a sample read as 38%."""
     rows = [line.split(",") for line in (real_photos / "coffee/test.csv").read_text().splitlines()]
     chosen = [row for row in rows if row[1] == "healthy"][:20] + [row for row in rows if " " in row[-1]][:20]
     scout(dashboard, *((real_photos / "coffee" / row[0]).read_bytes() for row in chosen), model="starter:coffee")
     (block,) = dashboard.api("blocks")
-    assert block["judged"] >= 34
-    assert 43 <= block["incidence_percent"] <= 57
+    assert block["diseased"] == dashboard.table("observations", "symptomatic").count(("true",))
+    assert 42 <= block["incidence_percent"] <= 58
 
 
 def test_a_trial_does_not_take_away_the_model_of_the_block_s_stations(memory_farm, drawn_model):

@@ -30,7 +30,7 @@ NOW = time.time()
 
 def rows(store, table="observations"):
     with store.read() as connection:
-        return list(exports.TABLES[table].rows(connection, NOW))
+        return list(exports.TABLES[table].rows(connection))
 
 
 def week(store):

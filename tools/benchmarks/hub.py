@@ -3,71 +3,102 @@
 Run it in the environment of tools/check. With --postgres it starts a PostgreSQL of its own.
 """
 
-import json
 import statistics
 import sys
 import tempfile
 import time
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
+import psutil
 from sqlalchemy import func, select, text
 
 from leafwatch.hub.days import DAY, HOUR
+from leafwatch.hub.store import blocks, placements, reviews
 from leafwatch.hub.store.database import Database
-from leafwatch.hub.store.intake import add_observations
-from leafwatch.hub.store.stations import describe_station
-from leafwatch.hub.store.tables import observations, streams
+from leafwatch.hub.store.intake import add_observations, register_stations
+from leafwatch.hub.store.sql import ObservationKey, ReadingKey
+from leafwatch.hub.store.tables import readings, streams
 from leafwatch.protocol.client import Client
 from leafwatch.protocol.observation import Observation
 from leafwatch.protocol.transport import Published
 from tests.support.broker import Broker
-from tests.support.hubs import HubProcess, Postgres, observation
+from tests.support.hubs import HubProcess, Postgres, leaf, photo_of
 
-STATIONS, BLOCKS, DAYS, FRAMES = 1000, 100, 84, 12  # a new leaf each week
-LABELS = ["healthy"] * 17 + ["rust", "rust", None]
-LIVE = 24_000
+STATIONS, BLOCKS, DAYS, A_DAY = 1000, 100, 84, 12  # leaf observations
+DISEASES = [()] * 16 + [("rust",), ("rust",), ("rust", "miner"), None]
+LIVE = 12_000
 PAGES = (
-    "/",
-    "/station/s0500",
-    "/block?name=Block+7",
-    "/review",
-    "/review?show=healthy",
-    "/scout",
-    "/alerts",
-    "/export",
+    *("/", "/station/s0499", "/station/s0500", "/block?name=Block+7", "/leaf?id=s0499:6-0", "/photo/s0499/s1/80"),
+    *(
+        "/review",
+        "/review?show=healthy",
+        "/review?show=reviewed",
+        "/review?block=BLOCK",
+        "/classes",
+        "/scout",
+        "/alerts",
+    ),
+    *("/export", "/api/stations", "/api/blocks", "/api/alerts", "/api/observations"),
 )
-PAGES += ("/api/stations", "/api/blocks", "/api/observations")
 SCORES = {"healthy": 0.95, "rust": 0.02, "miner": 0.01, "phoma": 0.01, "cercospora": 0.01}
-START = time.time() - DAYS * DAY
+START = time.time() - (DAYS - 0.5) * DAY
 
 
-def frame(station: int, number: int) -> Observation:
-    day = number // FRAMES
-    leaf = (day + station) // 7
-    label = LABELS[(station * 7 + leaf * 3) % len(LABELS)]
-    at = min(START + day * DAY + number % FRAMES * HOUR, time.time())
-    facts = {"station": f"s{station:04}", "scene": str(leaf), "scores": SCORES, "uptime": at - START}
-    return observation(number + 1, label, at=at, severity=2 + day % 7, **facts)
+def photos_a_day(station: int) -> int:
+    return 1 if station % 3 == 1 else A_DAY
+
+
+def photo(station: int, number: int) -> Observation:
+    """A third of the stations each: one leaf for a week, a tray for a week, and a new leaf in every photo."""
+    day, hour = divmod(number, photos_a_day(station))
+    tracks = [
+        (number if station % 3 == 2 else (day + station) // 7 - station // 7, place)
+        for place in range(A_DAY // photos_a_day(station))
+    ]
+    leaves = []
+    for first, place in tracks:
+        diseases = DISEASES[(station * 7 + first * 3 + place) % len(DISEASES)]
+        shown = {"severity": 2 + (station + day) % 5 + place / 8, "symptomatic": diseases is None or None}
+        leaves.append(leaf(f"{first}-{place}", *diseases or (), **shown))
+    at = min(START + day * DAY + hour * HOUR, time.time())
+    return photo_of(number + 1, leaves, at=at, station=f"s{station:04}", scores=SCORES, uptime=at - START)
 
 
 def fill(store: Database) -> None:
-    for first in range(0, STATIONS, 10):
+    for station in range(STATIONS):
         with store.write() as connection:
-            batch = [frame(station, number) for station in range(first, first + 10) for number in range(DAYS * FRAMES)]
-            add_observations(connection, batch, time.time())
-            for station in range(first, first + 10):
-                describe_station(
-                    connection, f"s{station:04}", f"Block {station % BLOCKS}", "", retired=False, moved=False
-                )
+            register_stations(connection, {(name := f"s{station:04}"): "s1"}, time.time())
+            own = placements.list_placements(connection, name)[0]
+            placements.correct_placement(connection, own.id, f"Block {station % BLOCKS}")
+            add_observations(connection, [photo(station, n) for n in range(DAYS * photos_a_day(station))], time.time())
+            reviews.review(connection, {ReadingKey(ObservationKey(name, "s1", 80)): "rust"}, time.time())
     with store.write() as connection:
         if connection.dialect.name == "postgresql":
             connection.execute(text("ANALYZE"))  # as it would have done by itself over a season
-        print(
-            f"{connection.scalar(select(func.count()).select_from(observations)):,} observations are stored", flush=True
-        )
+        print(f"{connection.scalar(select(func.count()).select_from(readings)):,} leaf observations", flush=True)
+
+
+def time_pages(hub: HubProcess, store: Database) -> None:
+    """The hub's processor time includes its background work, and leaves out PostgreSQL's."""
+    user, process = hub.user(), psutil.Process(hub.process.pid)
+    with store.read() as connection:
+        block = blocks.find_block(connection, "Block 7").id
+    requests = {page: partial(user.get, page.replace("BLOCK", block), follow_redirects=False) for page in PAGES}
+    requests["saving a review, and the next page"] = partial(
+        user.submit, "/review", action="healthy", leaf="s0499:s1:80"
+    )
+    print("Median milliseconds: by the clock, of processor")
+    for name, request in requests.items():
+        times = []
+        for _ in range(7):
+            before = time.perf_counter(), sum(process.cpu_times()[:2])
+            request().raise_for_status()
+            times.append((time.perf_counter() - before[0], sum(process.cpu_times()[:2]) - before[1]))
+        print(*(f"{1000 * statistics.median(one):6.0f}" for one in zip(*times, strict=True)), name, flush=True)
 
 
 def ingest(title: str, broker: Broker, store: Database, messages: list[Observation]) -> None:
@@ -101,19 +132,10 @@ if __name__ == "__main__":
         store = stack.enter_context(closing(Database(hub.state, url).open()))
         fill(store)
         stack.callback(hub.kill)
-        user, done, each = hub.start().user(), DAYS * FRAMES, LIVE // STATIONS
-        ingest(
-            "Every station at once",
-            broker,
-            store,
-            [frame(station, done + n) for n in range(each) for station in range(STATIONS)],
-        )
-        backlog = [frame(station, done + each + n) for n in range(LIVE // 20) for station in range(20)]
+        time_pages(hub.start(), store)
+        single = [station for station in range(STATIONS) if photos_a_day(station) == A_DAY]
+        done, each = DAYS * A_DAY, LIVE // len(single)
+        live = [photo(station, done + n) for n in range(each) for station in single]
+        ingest("Every one-leaf station at once", broker, store, live)
+        backlog = [photo(station, done + each + n) for n in range(LIVE // 20) for station in single[:20]]
         ingest("20 stations' backlogs", broker, store, backlog)
-        timings = {
-            page: [user.get(page).raise_for_status().elapsed.total_seconds() for _ in range(7)] for page in PAGES
-        }
-        print(
-            "Median milliseconds:",
-            json.dumps({page: round(1000 * statistics.median(one)) for page, one in timings.items()}, indent=1),
-        )

@@ -81,7 +81,7 @@ def write_history(hub: Hub, model: Model, stopping: Event) -> None:
             frames = []
             for leaf, bgr in enumerate(_photos(plot, back, number)):
                 key = ObservationKey(plot.station, _STREAM, (DAYS - back) * _LEAVES_A_DAY + leaf + 1)
-                scene = "watched" if plot.followed_days else str(key.seq)
+                scene = "1" if plot.followed_days else str(key.seq)
                 frames.append((key, *_observe(model, bgr, key, scene, now - back * DAY + leaf * HOUR / 60)))
             with hub.database.write() as connection:
                 store_rows(connection, [observation for _, observation, _ in frames], now)

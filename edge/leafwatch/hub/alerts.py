@@ -56,14 +56,11 @@ def derive_alerts(survey: Survey, vigil: Vigil, *, corrected: bool = False) -> O
     # After a merge, two may be about one thing. An acknowledged one stays, or else the older.
     held = {one.about: one for one in sorted(stored, key=lambda one: (bool(one.acknowledged), -one.opened))}
     found = dict(_outbreaks(survey))
-    if vigil.listening:
-        found |= _station_troubles(survey, held)
+    found |= {subject: one for subject, one in _station_troubles(survey, held) if vigil.listening or subject in held}
     if vigil.disk_trouble and not survey.only:
         found[HUB_DISK] = _Finding("The hub's disk is filling", vigil.disk_trouble)
     results = {one.id: _ended(one, Ending.MERGED, now) for one in stored if held[one.about] is not one}
-    results |= {
-        one.id: _without_finding(survey, one, vigil, corrected) for one in held.values() if one.about not in found
-    }
+    results |= {one.id: _without_finding(survey, one, corrected) for one in held.values() if one.about not in found}
     outcome = Outcome(lingering={one.id for one in results.values() if not one.ended})
     withdrawn = [one for one in results.values() if one.ending == Ending.CORRECTED]
     ids = next_ids(survey.connection, found.keys() - held.keys())
@@ -140,10 +137,10 @@ def _figures(survey: Survey, block: str, disease: str) -> _Finding:
     )
 
 
-def _without_finding(survey: Survey, alert: Alert, vigil: Vigil, corrected: bool) -> Alert:
+def _without_finding(survey: Survey, alert: Alert, corrected: bool) -> Alert:
     """An open alert whose rule is not met today. An outbreak stays open until there is a sign that it is over."""
     if alert.kind != OUTBREAK:
-        return _ended(alert, Ending.OVER, survey.now) if vigil.listening or alert.about == HUB_DISK else alert
+        return _ended(alert, Ending.OVER, survey.now)
     block, disease = alert.subject, alert.disease
     if survey.blocks[block].closed:
         return _ended(alert, Ending.CLOSED, survey.now)

@@ -37,7 +37,7 @@ class Curve:
     lost: Mapping[int, Counter[str | None]]  # sick leaves that went out of view: by disease, and under None in all
 
     @classmethod
-    def of(cls, groups: Iterable[DayGroup], today: int) -> "Curve":
+    def of(cls, groups: Iterable[DayGroup]) -> "Curve":
         ordered = sorted(groups, key=lambda one: one.day)
         days: dict[int, Tally] = defaultdict(Tally)
         for one in ordered:
@@ -46,8 +46,7 @@ class Curve:
         last_days = {one.group.station: one.day for one in ordered}
         lost: dict[int, Counter[str | None]] = defaultdict(Counter)
         for day, until, followed, group in ordered:
-            # Today is not over, so a leaf that it lacks may yet be seen.
-            if not group.symptomatic or following.get(day, today) >= min(today, until):
+            if not group.symptomatic or following.get(day, until) == until:
                 continue
             # A leaf that is seen once is a sample, and is missed only if its station stops.
             if followed or until != STILL_IN_VIEW or (group.station != SCOUT and last_days[group.station] == day):

@@ -33,7 +33,7 @@ _MEASURES = {"severity": Tally.severity, "incidence": Tally.incidence}
 
 class Table(NamedTuple):
     columns: tuple[str, ...]
-    rows: Callable[[Connection, float], Iterator[ExportRow]]  # given the time
+    rows: Callable[[Connection], Iterator[ExportRow]]
 
 
 def observation_page(connection: Connection, after: ObservationKey | None, limit: int) -> list[ExportRow]:
@@ -101,14 +101,14 @@ def _after_reviews(leaves: Sequence[Corrected], catalogue: Catalogue) -> ExportR
     }
 
 
-def observation_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
+def observation_rows(connection: Connection) -> Iterator[ExportRow]:
     after = None
     while rows := observation_page(connection, after, _PHOTOS_AT_ONCE):
         yield from rows
         after = ObservationKey(*(rows[-1][name] for name in ObservationKey._fields))
 
 
-def leaf_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
+def leaf_rows(connection: Connection) -> Iterator[ExportRow]:
     blocks, catalogue = list_blocks(connection), Catalogue(connection)
     query = SIGHTINGS.order_by(sightings.c.leaf, sightings.c.block, sightings.c.day)
     for row in connection.execute(query.execution_options(yield_per=2000)):
@@ -140,9 +140,9 @@ def leaf_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
         }
 
 
-def _curves(connection: Connection, now: float) -> Iterator[tuple[Block, Curve]]:
+def _curves(connection: Connection) -> Iterator[tuple[Block, Curve]]:
     for block in list_blocks(connection).values():
-        if (curve := summaries.curve_of(connection, day_of(now), sightings.c.block == block.id)).days:
+        if (curve := summaries.curve_of(connection, sightings.c.block == block.id)).days:
             yield block, curve
 
 
@@ -170,28 +170,28 @@ def _audpc(block: Block, curve: Curve, disease: str | None) -> Iterator[ExportRo
     yield row | counts | lost | areas
 
 
-def progress_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
-    return (row for block, curve in _curves(connection, now) for row in _progress(block, curve, None))
+def progress_rows(connection: Connection) -> Iterator[ExportRow]:
+    return (row for block, curve in _curves(connection) for row in _progress(block, curve, None))
 
 
-def audpc_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
-    for block, curve in _curves(connection, now):
+def audpc_rows(connection: Connection) -> Iterator[ExportRow]:
+    for block, curve in _curves(connection):
         yield next(_audpc(block, curve, None)) | {"leaves": summaries.leaves_seen(connection, block.id)}
 
 
 def _by_disease(
     rows_of: Callable[[Block, Curve, str], Iterator[ExportRow]],
-) -> Callable[[Connection, float], Iterator[ExportRow]]:
-    def rows(connection: Connection, now: float) -> Iterator[ExportRow]:
+) -> Callable[[Connection], Iterator[ExportRow]]:
+    def rows(connection: Connection) -> Iterator[ExportRow]:
         catalogue = Catalogue(connection)
-        for block, curve in _curves(connection, now):
+        for block, curve in _curves(connection):
             for disease in sorted(curve.diseases(), key=catalogue.name):
                 yield from (row | {"disease": catalogue.name(disease)} for row in rows_of(block, curve, disease))
 
     return rows
 
 
-def note_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
+def note_rows(connection: Connection) -> Iterator[ExportRow]:
     blocks = list_blocks(connection)
     for note in reversed(list_notes(connection)):
         yield {
@@ -202,7 +202,7 @@ def note_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
         }
 
 
-def review_rows(connection: Connection, now: float) -> Iterator[ExportRow]:
+def review_rows(connection: Connection) -> Iterator[ExportRow]:
     blocks, catalogue = list_blocks(connection), Catalogue(connection)
     for one in reversed(list_reviews(connection)):
         names = [catalogue.present_name(blocks[one.block].crop, name) for name in one.names]

@@ -13,7 +13,7 @@ from leafwatch.core.errors import PhotoError
 from leafwatch.hub.curves import SCOUT
 from leafwatch.hub.errors import FieldError
 from leafwatch.hub.store import blocks, models
-from leafwatch.hub.store.catalogue import Catalogue, sounds_healthy
+from leafwatch.hub.store.catalogue import Catalogue
 from leafwatch.hub.store.database import Database
 from leafwatch.hub.store.intake import DIAGNOSIS_COLUMNS, readings_of, store_rows, untracked
 from leafwatch.hub.store.photos import read_jpeg, store_jpegs
@@ -127,9 +127,8 @@ def _scenes(connection: Connection, block: str) -> dict[str, str]:
 
 def _learn_model(connection: Connection, block: str, model: Model | None) -> None:
     if model:
-        crop, catalogue = blocks.suggest_crop(connection, block, model.crop), Catalogue(connection)
-        for name in model.classes:
-            catalogue.learn(crop, name, diseased=name != model.healthy and not sounds_healthy(name))
+        crop = blocks.suggest_crop(connection, block, model.crop)
+        Catalogue(connection).learn_model(crop, model.classes, model.healthy)
 
 
 def _judge_file(model: Model | None, content: bytes) -> _Judged:

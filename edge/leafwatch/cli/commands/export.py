@@ -1,4 +1,3 @@
-import time
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
@@ -76,4 +75,4 @@ def _from_hub(state_dir: Path, url: str | None, what: Content, crop: str | None,
         if what is Content.TRAINING_SET:
             write_training_set(connection, file, crop)
         else:
-            file.writelines(csv_chunks(TABLES[what].columns, TABLES[what].rows(connection, time.time())))
+            file.writelines(csv_chunks(TABLES[what].columns, TABLES[what].rows(connection)))

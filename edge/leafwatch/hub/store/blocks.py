@@ -63,8 +63,8 @@ def block_called(connection: Connection, typed: str, crop: str = "", *, named: b
     """The block of that name, open; a new one, with this crop, if there is none."""
     name = tidy(typed, "block")
     if found := find_block(connection, name):
-        set_block(connection, found.id, closed=None, named=found.named or named)
-        return get_block(connection, found.id)
+        set_block(connection, found.id, closed=None)
+        return found._replace(closed=None)
     block = Block(new_id(), name, named, crop, None, None, None)
     connection.execute(blocks.insert().values(**block._asdict(), key=name_key(name)))
     return block

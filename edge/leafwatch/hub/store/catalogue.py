@@ -1,6 +1,6 @@
 """Which class a name stands for, in each block's crop."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -47,6 +47,10 @@ class Catalogue:
             self._connection.execute(spellings.insert().values(crop=crop, key=_key(name), name=name, class_id=found.id))
             self.classes[found.id], self._ids[crop, _key(name)] = found, found.id
         return found
+
+    def learn_model(self, crop: str, names: Iterable[str], healthy: Container[str | None]) -> None:
+        for name in names:
+            self.learn(crop, name, diseased=name not in healthy and not sounds_healthy(name))
 
     def ids(self, crop: str, diseases: Iterable[str]) -> tuple[str, ...]:
         """Each class once. Diseases of stored readings and reviews were learnt when they were counted."""

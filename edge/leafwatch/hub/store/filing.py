@@ -37,13 +37,24 @@ class Whereabouts:
 
 def first_ids(connection: Connection) -> dict[str, str]:
     """For each station that carries on from another, the id that it had at first. Its leaves go by that."""
+    return _chain_ends({new: old for old, new in _successors(connection).items()})
+
+
+def last_ids(connection: Connection) -> dict[str, str]:
+    """For each station that carries on under another id, the one that it has now."""
+    return _chain_ends(_successors(connection))
+
+
+def _successors(connection: Connection) -> dict[str, str]:
     query = select(stations.c.id, stations.c.successor).where(stations.c.successor.is_not(None))
-    former = {row.successor: row.id for row in connection.execute(query)}
+    return {row.id: row.successor for row in connection.execute(query)}
 
-    def first(station: str) -> str:
-        return first(former[station]) if station in former else station
 
-    return {station: first(station) for station in former}
+def _chain_ends(links: Mapping[str, str]) -> dict[str, str]:
+    def end(station: str) -> str:
+        return end(links[station]) if station in links else station
+
+    return {station: end(station) for station in links}
 
 
 def retime(connection: Connection, times: Mapping[ObservationKey, Dated]) -> None:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
-from sqlalchemy import Connection, delete, exists, select
+from sqlalchemy import Connection, case, delete, exists, select
 
 from leafwatch.hub.curves import SCOUT
+from leafwatch.hub.store.filing import last_ids
 from leafwatch.hub.store.sql import ObservationKey, has_key, insert_new, same_observation
 from leafwatch.hub.store.tables import photos, reviews, stations, wanted_photos
 from leafwatch.protocol.observation import Pictures
@@ -19,12 +20,23 @@ _ASKED_AT_ONCE = 20
 
 def store_pictures(connection: Connection, pictures: Pictures, now: float) -> None:
     key = ObservationKey(pictures.station, pictures.stream, pictures.seq)
+    if pictures.size == "photo":
+        key = _as_asked_for(connection, key)
     if pictures.size == "thumbnail":
         store_jpegs(connection, key, {"thumbnail": pictures.photo, "overlay": pictures.overlay}, now)
     elif pictures.photo is None:
         connection.execute(wanted_photos.update().where(has_key(wanted_photos, key)).values(gone=True))
     elif connection.execute(delete(wanted_photos).where(has_key(wanted_photos, key))).rowcount:
         store_jpegs(connection, key, {"full": pictures.photo, "full-overlay": pictures.overlay}, now)
+
+
+def _as_asked_for(connection: Connection, key: ObservationKey) -> ObservationKey:
+    """A station sends a photo under its present id, also one that it took under a former."""
+    wanted = select(wanted_photos.c.station).where(wanted_photos.c.stream == key.stream, wanted_photos.c.seq == key.seq)
+    present = last_ids(connection)
+    return next(
+        (key._replace(station=one) for one in connection.scalars(wanted) if present.get(one) == key.station), key
+    )
 
 
 def store_jpegs(connection: Connection, key: ObservationKey, jpegs: Mapping[str, bytes | None], now: float) -> None:
@@ -51,10 +63,16 @@ def want_photo(connection: Connection, key: ObservationKey) -> None:
 
 
 def photos_to_ask_for(connection: Connection, now: float) -> list[ObservationKey]:
-    """From stations that are online. Each is put off until its next try."""
+    """From stations that are online, by their present ids. Each is put off until its next try."""
+    present = last_ids(connection)
+    asked = (
+        case(present, value=wanted_photos.c.station, else_=wanted_photos.c.station)
+        if present
+        else wanted_photos.c.station
+    )
     query = (
         select(wanted_photos)
-        .join(stations, stations.c.id == wanted_photos.c.station)
+        .join(stations, stations.c.id == asked)
         .where(wanted_photos.c.due <= now, ~wanted_photos.c.gone, stations.c.online)
         .order_by(wanted_photos.c.due)
     )
@@ -65,7 +83,7 @@ def photos_to_ask_for(connection: Connection, now: float) -> list[ObservationKey
         connection.execute(
             wanted_photos.update().where(has_key(wanted_photos, keys[-1])).values(due=due, tries=row.tries + 1)
         )
-    return keys
+    return [key._replace(station=present.get(key.station, key.station)) for key in keys]
 
 
 def prune_pictures(connection: Connection, thumbnails: int = THUMBNAILS_KEPT, full: int = FULL_PHOTOS_KEPT) -> None:

@@ -41,6 +41,7 @@ def move_station(connection: Connection, station: str, block_name: str, since: f
     block = blocks.block_called(connection, block_name, blocks.get_block(connection, earlier[-1].block).crop)
     if block.id == earlier[-1].block:
         raise FieldError("block", f"It stood in {block.name} already.")
+    blocks.set_block(connection, block.id, named=True)
     connection.execute(placements.insert().values(id=new_id(), station=station, since=since, block=block.id))
     return _refile(connection, station)
 
@@ -60,6 +61,7 @@ def correct_placement(connection: Connection, placement: str, block_name: str, s
         blocks.merge_blocks(connection, block.id, other.id)
     else:
         target = blocks.block_called(connection, name, block.crop)
+        blocks.set_block(connection, target.id, named=True)
         connection.execute(placements.update().where(placements.c.id == old.id).values(block=target.id))
     return _refile(connection, old.station)
 

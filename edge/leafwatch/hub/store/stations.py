@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, func, select
 
 from leafwatch.hub.store.blocks import suggest_crop
-from leafwatch.hub.store.catalogue import Catalogue, sounds_healthy
+from leafwatch.hub.store.catalogue import Catalogue
 from leafwatch.hub.store.intake import FROM_A_FOLDER, register_stations
 from leafwatch.hub.store.sql import fetch, insert_into, select_fields
 from leafwatch.hub.store.tables import drops, observations, stations, streams
@@ -107,9 +107,8 @@ def _learn_model(connection: Connection, status: StationStatus) -> None:
     """A model that is new to the station tells its block's crop, if nobody has, and that crop's classes."""
     known = connection.execute(select(stations.c.block, stations.c.model).where(stations.c.id == status.station)).one()
     if status.classes and (status.model is None or status.model != known.model):
-        crop, catalogue = suggest_crop(connection, known.block, status.crop), Catalogue(connection)
-        for name in status.classes:
-            catalogue.learn(crop, name, diseased=name != status.healthy and not sounds_healthy(name))
+        crop = suggest_crop(connection, known.block, status.crop)
+        Catalogue(connection).learn_model(crop, status.classes, (status.healthy, *status.also_healthy))
 
 
 def note_update(connection: Connection, report: UpdateReport, now: float) -> None:

@@ -86,9 +86,9 @@ def last_days_by_station(connection: Connection, last_days: Mapping[str, int]) -
     return dict(tallies)
 
 
-def curve_of(connection: Connection, today: int, *conditions: ColumnElement[bool]) -> Curve:
+def curve_of(connection: Connection, *conditions: ColumnElement[bool]) -> Curve:
     rows = connection.execute(_groups(LEAF.day, LEAF.until, LEAF.followed).where(*conditions))
-    return Curve.of((DayGroup(row.day, row.until, row.followed, Group._make(row[3:])) for row in rows), today)
+    return Curve.of(DayGroup(row.day, row.until, row.followed, Group._make(row[3:])) for row in rows)
 
 
 def leaves_seen(connection: Connection, block: str) -> int:

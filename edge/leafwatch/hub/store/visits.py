@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, func, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select, tuple_
 
 from leafwatch.hub.curves import SCOUT
 from leafwatch.hub.days import on_day
@@ -11,7 +11,9 @@ from leafwatch.hub.store.blocks import block_called, get_block
 from leafwatch.hub.store.filing import refile, retime
 from leafwatch.hub.store.rollup import recount
 from leafwatch.hub.store.sql import ObservationKey, fetch, select_fields
+from leafwatch.hub.store.summaries import LEAF, tally_of
 from leafwatch.hub.store.tables import observations, photos, readings, reviews, visits, wanted_photos
+from leafwatch.hub.tally import Tally
 
 
 class Visit(NamedTuple):
@@ -35,6 +37,11 @@ def get_visit(connection: Connection, visit: str) -> Visit:
     if not (found := list_visits(connection, visits.c.id == visit, count=1)):
         raise NotFound("There is no such visit. It may have been deleted.")
     return found[0]
+
+
+def visit_tally(connection: Connection, visit: str) -> Tally:
+    own = select(readings.c.leaf, readings.c.block, readings.c.day).where(of_visit(readings, visit))
+    return tally_of(connection, tuple_(LEAF.leaf, LEAF.block, LEAF.day).in_(own))
 
 
 def move_visit(connection: Connection, visit: str, block_name: str) -> None:

@@ -99,5 +99,5 @@ def open_alerts(request: Request) -> JSONResponse:
 
 @router.get("/{name}")
 def table(request: Request, name: SmallTable) -> JSONResponse:
-    with _survey(request) as survey:
-        return JSONResponse({name: list(exports.TABLES[name].rows(survey.connection, survey.now))})
+    with hub_of(request).database.read() as connection:
+        return JSONResponse({name: list(exports.TABLES[name].rows(connection))})

@@ -38,7 +38,7 @@ def page(request: Request, block: str) -> Response:
     hub = hub_of(request)
     with hub.database.read() as connection:
         own, survey = blocks.get_block(connection, block), Survey(connection, hub.clock.timestamp(), block)
-        curve = summaries.curve_of(connection, survey.today, LEAF.block == block)
+        curve = summaries.curve_of(connection, LEAF.block == block)
         notes = list_notes(connection, tables.notes.c.block == block)
         marks = [Mark(day_of(note.time), "note", note.text) for note in notes]
         this_week = LEAF.block == block, LEAF.symptomatic, *summaries.latest_in_week(survey.today)

@@ -31,7 +31,7 @@ def table(request: Request, name: str) -> Response:
     def content() -> Iterator[bytes]:
         yield codecs.BOM_UTF8  # or Excel garbles names that are not plain Latin
         with hub.database.read() as connection:
-            yield from csv_chunks(TABLES[name].columns, TABLES[name].rows(connection, hub.clock.timestamp()))
+            yield from csv_chunks(TABLES[name].columns, TABLES[name].rows(connection))
 
     return _download(content(), f"leafwatch-{name}.csv", "text/csv")
 

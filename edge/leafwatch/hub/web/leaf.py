@@ -12,6 +12,7 @@ from leafwatch.hub.errors import NotFound
 from leafwatch.hub.store import leaves, photos, reviews
 from leafwatch.hub.store.blocks import list_blocks
 from leafwatch.hub.store.catalogue import Catalogue
+from leafwatch.hub.store.filing import last_ids
 from leafwatch.hub.store.sql import ObservationKey, has_key
 from leafwatch.hub.store.tables import observations, readings, stations
 from leafwatch.hub.web.charts import Mark, chart_of, span_of
@@ -91,7 +92,9 @@ def photo_page(request: Request, station: str, stream: str, seq: Seq) -> Respons
         cards = leaves.photo_cards(
             connection, catalogue, leaves.READINGS.where(has_key(readings, key)).order_by(readings.c.place)
         )
-        online = connection.scalar(select(stations.c.online).where(stations.c.id == station))
+        online = connection.scalar(
+            select(stations.c.online).where(stations.c.id == last_ids(connection).get(station, station))
+        )
         gone, blocks = photos.is_gone(connection, key), list_blocks(connection)
     if "full" not in held:
         ask_for_full_photos(hub, [key])

@@ -75,8 +75,6 @@ _pages = jinja2.Environment(
     loader=jinja2.PackageLoader("leafwatch.hub.web"),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
     auto_reload=False,
 )
 _pages.globals |= {"link": link, "photo": _photo, "LOOK_NAMES": LOOK_NAMES, "SCOUT": SCOUT}

@@ -6,9 +6,9 @@ from sqlalchemy import func, select
 from leafwatch.hub import scouting
 from leafwatch.hub.days import day_of, typed_time
 from leafwatch.hub.errors import FieldError
-from leafwatch.hub.store import blocks, leaves, models, summaries, tables, visits
+from leafwatch.hub.store import blocks, leaves, models, tables, visits
 from leafwatch.hub.store.catalogue import Catalogue
-from leafwatch.hub.store.tables import observations, readings, sightings
+from leafwatch.hub.store.tables import observations, readings
 from leafwatch.hub.store.visits import of_visit
 from leafwatch.hub.text import counted
 from leafwatch.hub.web.forms import Form, on_submit
@@ -31,7 +31,7 @@ def page(request: Request) -> Response:
             block=request.query_params.get("block", ""),
             blocks=blocks.list_blocks(connection),
             models=models.model_choices(connection),
-            visits=[(one, summaries.tally_of(connection, of_visit(sightings, one.id))) for one in found[:_PAGE]],
+            visits=[(one, visits.visit_tally(connection, one.id)) for one in found[:_PAGE]],
             only=only,
             page=number,
             has_more=len(found) > _PAGE,
@@ -71,7 +71,7 @@ def visit_page(request: Request, visit: str) -> Response:
             photos=photos,
             failed=[one for one in photos if one.seq not in with_leaves],
             cards=cards,
-            tally=summaries.tally_of(connection, of_visit(sightings, visit)),
+            tally=visits.visit_tally(connection, visit),
             catalogue=catalogue,
             blocks=known,
             models=models.model_choices(connection),

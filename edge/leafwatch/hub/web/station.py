@@ -24,7 +24,7 @@ from leafwatch.protocol.requests import Command
 
 router = APIRouter()
 
-_RECENT, _LEAVES = 12, 12
+_RECENT, _LEAVES = 8, 6
 _CAPTURE_SECONDS = 90
 
 
@@ -44,7 +44,7 @@ def page(request: Request, name: str) -> Response:
         condition, catalogue = _condition(connection, name, now), Catalogue(connection)
         row, notes = condition.station, list_notes(connection, tables.notes.c.station == name)
         first_day = (row.last_day or today) - DAYS_SHOWN
-        curve = summaries.curve_of(connection, today, own, LEAF.day >= first_day)
+        curve = summaries.curve_of(connection, own, LEAF.day >= first_day)
         photographed = summaries.station_days(connection, name, first_day)
         marks = [Mark(day_of(note.time), "note", note.text) for note in notes]
         marks += [

@@ -18,7 +18,9 @@ if (all) {
   });
 }
 
-for (const choice of document.querySelectorAll(".filters select")) choice.addEventListener("change", () => choice.form.submit());
+const filters = document.querySelector(".filters");
+filters?.addEventListener("change", () => filters.submit());
+filters?.querySelector("button").remove();
 
 document.getElementById("back")?.addEventListener("click", (event) => {
   if (history.length > 1) {

@@ -150,9 +150,15 @@ def _write_blocks(old: dict[str, Rows], moves: dict[str, list[tuple[float, str]]
     names = [row["block"] for row in old["stations"] + old["visits"]] + [row["name"] for row in old["blocks"]]
     names += _run("SELECT DISTINCT block FROM observations ORDER BY block").scalars()
     names += [row["subject"] for row in old["alerts"] if row["kind"] == "outbreak"]
+    shared = {name for station, stays in moves.items() for _, name in stays if name != station}
     by_key: dict[str, dict[str, Any]] = {}
     for name in names:
-        row = {"id": secrets.token_hex(6), "name": name, "key": name_key(name), "named": name not in moves}
+        row = {
+            "id": secrets.token_hex(6),
+            "name": name,
+            "key": name_key(name),
+            "named": name in shared or name not in moves,
+        }
         by_key.setdefault(row["key"], row | {"crop": "", "closed": None, "thresholds": None, "model": None})
     blocks = {name: by_key[name_key(name)] for name in names}
     for row in old["blocks"]:
