@@ -3,6 +3,8 @@
 import resource
 from contextlib import closing, contextmanager
 
+import pytest
+
 from leafwatch.hub.disk import RESERVE_BYTES, RESERVE_FILE, Disk
 from tests.support.dashboard import Dashboard, words
 from tests.support.hubs import deliver, leaf, open_store, photo_of
@@ -53,9 +55,10 @@ def test_with_no_room_at_all_each_alert_is_sent_once_and_people_can_log_in(dashb
     assert all(title in message["message"] for title in ("rust in north-1", "scab in south-1"))
 
 
-def test_a_backup_with_no_room_says_so_and_leaves_nothing(dashboard, tmp_path):
+@pytest.mark.parametrize("room", [100, 100_000])
+def test_a_backup_with_no_room_says_so_and_leaves_nothing(dashboard, tmp_path, room):
     def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
 
     target = tmp_path / "stick" / "farm.backup"
     refusal = leafwatch("backup", "--state-dir", dashboard.database.state_dir, "-o", target, code=1, preexec_fn=limit)

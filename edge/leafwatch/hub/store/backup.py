@@ -25,6 +25,8 @@ def back_up(database: Database, target: Path) -> None:
                 _copy(database, copy.open())
         except (HubError, DBAPIError) as error:
             raise HubError(f"cannot write {target}: {_cause(error)}") from error
+        if Path(folder, f"{FILE_NAME}-wal").exists():  # SQLite says nothing if it cannot fold its log in as it closes
+            raise HubError(f"cannot write {target}: the disk is full")
         Path(folder, FILE_NAME).replace(target)
     sync_folder(target.parent)
 

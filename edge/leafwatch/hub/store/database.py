@@ -1,5 +1,6 @@
 """Opening, migrating and writing to the database."""
 
+import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,8 +47,8 @@ class Database:
                 self._file.touch(mode=0o600)
             if found != known_revisions()[0]:
                 self._migrate()
-        except DBAPIError as error:
-            raise HubError(f"cannot use the database {self.name}: {error.orig}") from error
+        except (DBAPIError, sqlite3.Error) as error:
+            raise HubError(f"cannot use the database {self.name}: {getattr(error, 'orig', error)}") from error
         return self
 
     def revision(self) -> str | None:
