@@ -26,7 +26,6 @@ from leafwatch.hub.service import Hub
 from leafwatch.hub.store import blocks, classes, placements, reviews
 from leafwatch.hub.store.catalogue import Catalogue
 from leafwatch.hub.store.sql import parse_reading
-from leafwatch.hub.survey import Survey
 from leafwatch.simulation.broker import MemoryBroker
 from leafwatch.simulation.clock import SimulatedClock
 from tests.support import recount
@@ -234,7 +233,7 @@ class Farm(RuleBasedStateMachine):
 
     @invariant()
     def everything_is_as_recounted(self):
-        leaves, now = self.facts.leaves(), self.clock.timestamp()
+        leaves = self.facts.leaves()
         self.alerts_follow(leaves)
         with self.database.read() as connection:
             tables = {
@@ -243,7 +242,7 @@ class Farm(RuleBasedStateMachine):
             }
             self.check_leaves(leaves, tables["leaves"])
             self.check_curves(leaves, tables)
-            self.check_week(leaves, Survey(connection, now))
+            self.check_week(leaves, self.hub.survey(connection))
 
     def check_leaves(self, leaves, rows):
         stored = {(row["block"], row["station"], row["track"], row["day"]): row for row in rows}

@@ -17,10 +17,10 @@ import psutil
 from sqlalchemy import func, select, text
 
 from leafwatch.hub.days import DAY, HOUR
-from leafwatch.hub.store import blocks, placements, reviews
+from leafwatch.hub.store import blocks, placements, reviews, tables
 from leafwatch.hub.store.database import Database
 from leafwatch.hub.store.intake import add_observations, register_stations
-from leafwatch.hub.store.sql import ObservationKey, ReadingKey
+from leafwatch.hub.store.sql import ObservationKey, ReadingKey, new_id
 from leafwatch.hub.store.tables import readings, streams
 from leafwatch.protocol.client import Client
 from leafwatch.protocol.observation import Observation
@@ -91,10 +91,17 @@ def time_pages(hub: HubProcess, store: Database) -> None:
     requests["saving a review, and the next page"] = partial(
         user.submit, "/review", action="healthy", leaf="s0499:s1:80"
     )
+    began = time.perf_counter()
+    user.get("/").raise_for_status()
+    print(f"Farm, for the first time: {1000 * (time.perf_counter() - began):.0f} ms")
     print("Median milliseconds: by the clock, of processor")
     for name, request in requests.items():
         times = []
         for _ in range(7):
+            with store.write() as connection:  # as if ten blocks had had photos since the last look
+                connection.execute(
+                    tables.blocks.update().where(tables.blocks.c.name.like("Block %7")).values(revision=new_id())
+                )
             before = time.perf_counter(), sum(process.cpu_times()[:2])
             request().raise_for_status()
             times.append((time.perf_counter() - before[0], sum(process.cpu_times()[:2]) - before[1]))

@@ -4,13 +4,11 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
 from leafwatch.hub.condition import low_disk_megabytes
 from leafwatch.hub.days import DAY, HOUR, day_of, week_to
 from leafwatch.hub.outbreaks import Level, by_disease, is_clearly_worse, is_outbreak, thresholds_of
 from leafwatch.hub.store import summaries
-from leafwatch.hub.store.alerts import OUTBREAK, Alert, Ending, Subject, next_ids, open_alerts, save_alerts
+from leafwatch.hub.store.alerts import OUTBREAK, Alert, Ending, Subject, next_ids, open_alerts
 from leafwatch.hub.survey import Survey
 from leafwatch.hub.tally import Tally
 from leafwatch.hub.text import leaves
@@ -41,11 +39,6 @@ class Outcome:
     changed: list[Alert] = field(default_factory=list)  # ended ones too
     to_tell: list[Alert] = field(default_factory=list)
     lingering: set[str] = field(default_factory=set)  # the ids of those whose rule is no longer met
-
-
-def update_alerts(connection: Connection, now: float, vigil: Vigil, *, corrected: bool = False) -> None:
-    outcome = derive_alerts(Survey(connection, now), vigil, corrected=corrected)
-    save_alerts(connection, outcome.changed, outcome.to_tell)
 
 
 def derive_alerts(survey: Survey, vigil: Vigil, *, corrected: bool = False) -> Outcome:

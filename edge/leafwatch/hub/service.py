@@ -11,15 +11,17 @@ from sqlalchemy.exc import DBAPIError
 from leafwatch.core.clock import Clock, HostClock
 from leafwatch.core.errors import LeafwatchError
 from leafwatch.hub import scouting
-from leafwatch.hub.alerts import Vigil, derive_alerts, update_alerts
+from leafwatch.hub.alerts import Vigil, derive_alerts
 from leafwatch.hub.days import HOUR
 from leafwatch.hub.disk import Disk
+from leafwatch.hub.errors import HubError
 from leafwatch.hub.link import Link
 from leafwatch.hub.mirror import Mirror
 from leafwatch.hub.notifying import Notifier
-from leafwatch.hub.store.alerts import Alert
+from leafwatch.hub.store.alerts import Alert, save_alerts
 from leafwatch.hub.store.database import Database
 from leafwatch.hub.store.filing import follow_time_zone
+from leafwatch.hub.store.memo import Memo
 from leafwatch.hub.store.photos import prune_pictures
 from leafwatch.hub.store.settings import hub_id
 from leafwatch.hub.survey import Survey
@@ -35,7 +37,10 @@ _log = logging.getLogger(__name__)
 
 def build_hub(database: Database, broker: BrokerSettings) -> "Hub":
     """A hub on this computer's clock and disk, and on that broker."""
-    return Hub(database, HostClock(), connector(broker), Disk(database.state_dir))
+    try:
+        return Hub(database, HostClock(), connector(broker), Disk(database.state_dir))
+    except DBAPIError as error:
+        raise HubError(f"cannot use the database {database.name}: {error.orig}") from error
 
 
 class Hub:
@@ -50,15 +55,22 @@ class Hub:
         self.mirror = Mirror(database, clock, connect)
         self._notifier, self._unsaved = Notifier(database), list[Alert]()
         self._connected_at = self.clock.timestamp()
-        self._edited = Event()
+        self._edited, self._memo = Event(), Memo()
 
     @contextmanager
     def editing(self) -> Iterator[Connection]:
         """A transaction for what a person changes. The alerts follow before it ends."""
         with self.database.write() as connection:
             yield connection
-            update_alerts(connection, self.clock.timestamp(), self.vigil(), corrected=True)
+            self.update_alerts(connection, corrected=True)
         self._edited.set()
+
+    def survey(self, connection: Connection, only: str | None = None) -> Survey:
+        return Survey(connection, self.clock.timestamp(), self._memo, only)
+
+    def update_alerts(self, connection: Connection, *, corrected: bool = False) -> None:
+        outcome = derive_alerts(self.survey(connection), self.vigil(), corrected=corrected)
+        save_alerts(connection, outcome.changed, outcome.to_tell)
 
     def vigil(self) -> Vigil:
         return Vigil(self._can_tell_silence(), self._disk.trouble if self._disk else None)
@@ -70,11 +82,11 @@ class Hub:
             self.link.keeps_thumbnails = not self._disk.trouble
         try:
             with self.database.write() as connection:
-                update_alerts(connection, self.clock.timestamp(), self.vigil())
+                self.update_alerts(connection)
             self._unsaved = []
         except DBAPIError:
             with self.database.read() as connection:
-                self._unsaved = derive_alerts(Survey(connection, self.clock.timestamp()), self.vigil()).to_tell
+                self._unsaved = derive_alerts(self.survey(connection), self.vigil()).to_tell
 
     def send_alerts(self) -> None:
         self._notifier.send_due(self.clock.timestamp(), self._unsaved)
@@ -88,7 +100,7 @@ class Hub:
                 scouting.judge_again(self.database, visit, choice, self.clock.timestamp())
         if waiting:
             with self.database.write() as connection:
-                update_alerts(connection, self.clock.timestamp(), self.vigil(), corrected=True)
+                self.update_alerts(connection, corrected=True)
 
     @contextmanager
     def running(self, on_failure: Callable[[], None]) -> Iterator[None]:

@@ -1,5 +1,7 @@
 """The farm as it is at one moment. Pages, the API and alerts all read it here, so they cannot disagree."""
 
+from collections import Counter
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
@@ -11,8 +13,9 @@ from leafwatch.hub.outbreaks import SickLeaves
 from leafwatch.hub.store import summaries
 from leafwatch.hub.store.blocks import Block, list_blocks
 from leafwatch.hub.store.catalogue import Catalogue
+from leafwatch.hub.store.memo import Memo, Sum
 from leafwatch.hub.store.stations import list_stations
-from leafwatch.hub.store.tables import sightings, stations
+from leafwatch.hub.store.tables import stations
 from leafwatch.hub.tally import Tally, Trend, trend
 
 
@@ -27,9 +30,13 @@ class BlockSummary(NamedTuple):
 class Survey:
     """Each part is read when it is first needed. With `only`, it covers that block alone."""
 
-    def __init__(self, connection: Connection, now: float, only: str | None = None) -> None:
+    def __init__(self, connection: Connection, now: float, memo: Memo | None = None, only: str | None = None) -> None:
         self.connection, self.now, self.today, self.only = connection, now, day_of(now), only
-        self._leaves = [sightings.c.block == only] if only else []
+        self._memo = memo or Memo()
+
+    def _sums(self, by_block: Callable[..., Mapping[str, Sum]], *, week_before: bool = False) -> dict[str, Sum]:
+        blocks = {self.only: self.blocks[self.only]} if self.only else self.blocks
+        return self._memo.sums(self.connection, blocks, by_block, self.today, WEEK_DAYS * week_before)
 
     @cached_property
     def blocks(self) -> dict[str, Block]:
@@ -41,11 +48,11 @@ class Survey:
 
     @cached_property
     def week(self) -> dict[str, Tally]:
-        return summaries.week_by_block(self.connection, self.today, *self._leaves)
+        return self._sums(summaries.week_by_block)
 
     @cached_property
     def sick(self) -> dict[str, list[SickLeaves]]:
-        return summaries.sick_by_block(self.connection, self.today, *self._leaves)
+        return self._sums(summaries.sick_by_block)
 
     @cached_property
     def conditions(self) -> list[Condition]:
@@ -70,8 +77,8 @@ class Survey:
     @cached_property
     def summaries(self) -> list[BlockSummary]:
         """Of the open blocks that have a station or recent leaves. Those that are getting worse come first."""
-        before = summaries.week_by_block(self.connection, self.today - WEEK_DAYS, *self._leaves)
-        lost = summaries.lost_by_block(self.connection, self.today - WEEK_DAYS, *self._leaves)
+        before = self._sums(summaries.week_by_block, week_before=True)
+        lost = Counter(self._sums(summaries.lost_by_block, week_before=True))
         active = self.watchers.keys() | self.week.keys() | before.keys()
         found = []
         for block in self.blocks.values():

@@ -32,6 +32,7 @@ class Block(NamedTuple):
     closed: float | None
     thresholds: dict[str, float] | None  # as `outbreaks.Thresholds` dumps them
     model: str | None
+    revision: str | None = None
 
 
 class _Settings(TypedDict, total=False):

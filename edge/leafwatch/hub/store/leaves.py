@@ -11,7 +11,7 @@ from leafwatch.hub.store.reviews import AND
 from leafwatch.hub.store.rollup import SIGHTINGS, finding_of, in_crop, reviews_in_force
 from leafwatch.hub.store.sql import AnyRow, ObservationKey, ReadingKey, chunks, same_observation, same_reading
 from leafwatch.hub.store.summaries import LEAF, latest_in_week
-from leafwatch.hub.store.tables import blocks, observations, readings, reviews, sightings
+from leafwatch.hub.store.tables import blocks, observations, readings, reviews
 from leafwatch.hub.verdicts import CAUSE_UNSURE, Finding, Queue, Sighting, correct
 
 MOST_COUNTED = 1000
@@ -140,7 +140,7 @@ def queue_page(
         query = SIGHTINGS.where(LEAF.queue == queue.value, *filters).order_by(LEAF.time.desc(), LEAF.block.desc())
         rows = connection.execute(query.offset(page.start).limit(len(page)))
         return day_cards(connection, catalogue, [Sighting(*row) for row in rows])
-    last = _last_reviews(filters).order_by(func.max(reviews.c.number).desc()).offset(page.start).limit(len(page))
+    last = _last_reviews(filters).offset(page.start).limit(len(page))
     query = select(reviews.c.station, reviews.c.stream, reviews.c.seq, reviews.c.place, reviews.c.number)
     chosen = connection.execute(query.where(reviews.c.number.in_(last)).order_by(reviews.c.number.desc())).all()
     cards = _cards_at(connection, catalogue, [row[:4] for row in chosen])
@@ -154,10 +154,13 @@ def queue_size(connection: Connection, queue: Queue | None, filters: Sequence[Co
 
 
 def _last_reviews(filters: Sequence[ColumnElement[bool]]) -> Select[int]:
-    query = select(func.max(reviews.c.number)).join_from(reviews, readings, same_reading(reviews, readings))
-    same_day = (LEAF[name] == readings.c[name] for name in ("leaf", "block", "day"))
-    matching = [select(sightings.c.leaf).where(*same_day, *filters).exists()] if filters else []
-    return query.where(*matching).group_by(readings.c.leaf).correlate(None)
+    """The leaf is looked up for each review. Given a join, SQLite would go through all readings instead."""
+    leaf = select(readings.c.leaf).where(same_reading(reviews, readings))
+    if filters:
+        leaf = leaf.where(*(LEAF[name] == readings.c[name] for name in ("leaf", "block", "day")), *filters)
+    made = select(reviews.c.number, leaf.correlate(reviews).scalar_subquery().label("leaf")).subquery()
+    last = func.max(made.c.number)
+    return select(last).where(made.c.leaf.is_not(None)).group_by(made.c.leaf).order_by(last.desc())
 
 
 def worst_picture(connection: Connection, block: str, disease: str, today: int) -> bytes | None:

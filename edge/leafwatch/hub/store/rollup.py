@@ -7,7 +7,7 @@ from dataclasses import fields
 from sqlalchemy import ColumnElement, Connection, delete, select
 
 from leafwatch.hub.store.catalogue import Catalogue
-from leafwatch.hub.store.sql import AnyRow, chunks, same_reading, upsert
+from leafwatch.hub.store.sql import AnyRow, chunks, new_id, same_reading, upsert
 from leafwatch.hub.store.tables import blocks, readings, reviews, sightings
 from leafwatch.hub.verdicts import Finding, Reading, Review, Sighting, settle, vote
 
@@ -69,7 +69,9 @@ def recount(connection: Connection, leaves: Iterable[str]) -> None:
     """Work these leaves out afresh, after any change to their facts."""
     catalogue = Catalogue(connection)
     for some in chunks(sorted(set(leaves))):
-        connection.execute(delete(sightings).where(sightings.c.leaf.in_(some)))
+        own = sightings.c.leaf.in_(some)
+        _revise(connection, connection.scalars(select(sightings.c.block).where(own).distinct()).all())
+        connection.execute(delete(sightings).where(own))
         _count(connection, catalogue, some, 0)
 
 
@@ -104,6 +106,11 @@ def _count(connection: Connection, catalogue: Catalogue, leaves: Sequence[str], 
         settled += [before, *days] if before else days
     changed = (one for one in settled if stored.get((one.leaf, one.block, one.day)) != tuple(vars(one).values()))
     upsert(connection, sightings, [vars(one) for one in changed])
+    _revise(connection, list(crops))
+
+
+def _revise(connection: Connection, ids: Sequence[str]) -> None:
+    connection.execute(blocks.update().where(blocks.c.id.in_(ids)).values(revision=new_id()))
 
 
 def _learn(catalogue: Catalogue, crop: str, names: Iterable[str], *, diseased: bool) -> None:

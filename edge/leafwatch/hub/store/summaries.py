@@ -1,6 +1,6 @@
 """Leaves counted by block, by station and by day."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -48,11 +48,11 @@ def tally_of(connection: Connection, *conditions: ColumnElement[bool]) -> Tally:
     return Tally.of(map(Group._make, connection.execute(_groups().where(*conditions))))
 
 
-def lost_by_block(connection: Connection, last_day: int, *conditions: ColumnElement[bool]) -> Counter[str]:
+def lost_by_block(connection: Connection, last_day: int, *conditions: ColumnElement[bool]) -> dict[str, int]:
     """Sick leaves that were followed for days, and were last seen in the week up to that day."""
     gone = LEAF.day.in_(week_to(last_day)), LEAF.until == STILL_IN_VIEW, LEAF.counts, LEAF.symptomatic, LEAF.followed
     query = select(LEAF.block, func.count()).where(*gone, *conditions).group_by(LEAF.block)
-    return Counter({row[0]: row[1] for row in connection.execute(query)})
+    return {row[0]: row[1] for row in connection.execute(query)}
 
 
 def sick_by_block(

@@ -73,6 +73,7 @@ blocks = Table(
     Column("closed", Double),
     Column("thresholds", JSON),
     Column("model", Text),  # for Scout
+    Column("revision", Text),  # derived: new whenever its sightings change
     Index("blocks_by_key", "key", unique=True),
 )
 

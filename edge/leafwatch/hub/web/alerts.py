@@ -2,11 +2,10 @@
 
 from fastapi import APIRouter, Request, Response
 
-from leafwatch.hub.alerts import derive_alerts, outbreak_title, update_alerts
+from leafwatch.hub.alerts import derive_alerts, outbreak_title
 from leafwatch.hub.errors import HubError, NotFound
 from leafwatch.hub.notifying import send
 from leafwatch.hub.store import alerts, targets
-from leafwatch.hub.survey import Survey
 from leafwatch.hub.web.forms import Form, on_submit
 from leafwatch.hub.web.rendering import hub_of, redirect, render
 
@@ -19,7 +18,7 @@ _SHOWN, _ENDED = 200, 20
 def page(request: Request) -> Response:
     hub = hub_of(request)
     with hub.database.read() as connection:
-        survey = Survey(connection, hub.clock.timestamp())
+        survey = hub.survey(connection)
         derived = derive_alerts(survey, hub.vigil())
         current = sorted(derived.open, key=lambda one: bool(one.acknowledged))
         ended = [
@@ -33,7 +32,7 @@ def page(request: Request) -> Response:
 @on_submit(router, "/alerts/acknowledge", page)
 def acknowledge(form: Form) -> Response:
     with form.hub.database.write() as connection:
-        update_alerts(connection, form.now, form.hub.vigil())  # a page shows an alert before it is saved
+        form.hub.update_alerts(connection)  # a page shows an alert before it is saved
         alerts.acknowledge(connection, form["alert"], form.now)
     return redirect("/alerts")
 

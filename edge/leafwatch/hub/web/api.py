@@ -23,7 +23,7 @@ SmallTable = Literal["progress", "progress-by-disease", "audpc", "audpc-by-disea
 @contextmanager
 def _survey(request: Request) -> Iterator[Survey]:
     with hub_of(request).database.read() as connection:
-        yield Survey(connection, hub_of(request).clock.timestamp())
+        yield hub_of(request).survey(connection)
 
 
 @router.get("/observations")

@@ -12,7 +12,6 @@ from leafwatch.hub.store import blocks, leaves, models, summaries, tables
 from leafwatch.hub.store.notes import list_notes
 from leafwatch.hub.store.summaries import LEAF
 from leafwatch.hub.store.visits import list_visits
-from leafwatch.hub.survey import Survey
 from leafwatch.hub.tally import Tally
 from leafwatch.hub.text import tidy
 from leafwatch.hub.web.charts import Mark, charts_of
@@ -37,7 +36,7 @@ def by_name(request: Request, name: str) -> Response:
 def page(request: Request, block: str) -> Response:
     hub = hub_of(request)
     with hub.database.read() as connection:
-        own, survey = blocks.get_block(connection, block), Survey(connection, hub.clock.timestamp(), block)
+        own, survey = blocks.get_block(connection, block), hub.survey(connection, block)
         curve = summaries.curve_of(connection, LEAF.block == block)
         notes = list_notes(connection, tables.notes.c.block == block)
         marks = [Mark(day_of(note.time), "note", note.text) for note in notes]

@@ -8,7 +8,6 @@ from leafwatch.hub.alerts import derive_alerts
 from leafwatch.hub.store.alerts import OUTBREAK
 from leafwatch.hub.store.stations import list_drops
 from leafwatch.hub.store.targets import list_targets
-from leafwatch.hub.survey import Survey
 from leafwatch.hub.web.rendering import hub_of, render
 
 router = APIRouter()
@@ -20,7 +19,7 @@ _SHOWN = 24
 def farm(request: Request, every: str = "") -> Response:
     hub = hub_of(request)
     with hub.database.read() as connection:
-        survey = Survey(connection, hub.clock.timestamp())
+        survey = hub.survey(connection)
         alerts = derive_alerts(survey, hub.vigil()).open
         active = {one.block.id for one in survey.summaries}
         return render(

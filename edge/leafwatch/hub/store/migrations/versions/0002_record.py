@@ -91,7 +91,7 @@ def _add_checksums() -> None:
 
 def _change_schema() -> None:
     tables = {
-        "blocks": "id:t* name:t key:t named:b crop:t closed:d? thresholds:j? model:t?",
+        "blocks": "id:t* name:t key:t named:b crop:t closed:d? thresholds:j? model:t? revision:t?",
         "placements": "id:t* station:t since:d block:t",
         "classes": "id:t* crop:t name:t diseased:b",
         "spellings": "crop:t* key:t* name:t class_id:t",
