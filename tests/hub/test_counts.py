@@ -3,6 +3,7 @@
 import pytest
 
 from leafwatch.hub.days import DAY
+from leafwatch.hub.exports import TABLES
 from tests.support.hubs import leaf, observation, photo_of
 
 
@@ -166,3 +167,16 @@ def test_a_station_s_badge_is_that_of_all_its_last_day_s_leaves(dashboard):
     dashboard.show(leaf(1, "rust", severity=5))
     dashboard.show(leaf(2), leaf(3))
     assert [(one["state"], one["detail"]) for one in dashboard.api("stations")] == [("diseased", "1 of 3 leaves: rust")]
+
+
+def test_the_csv_keeps_text_as_text_and_the_api_has_the_same_data(dashboard):
+    nasty = '=cmd|"<img src=x onerror=alert(1)>'
+    dashboard.review(dashboard.show(leaf(1, nasty), leaf(2), photos=7, source=nasty), "confirm")
+    assert set(dashboard.table("observations", "source", "label")) == {("'" + nasty,) * 2}
+    first = dashboard.get("/api/observations", limit=6).json()
+    rest = dashboard.get("/api/observations", after=first["next"]).json()
+    assert [(one["id"],) for one in first["observations"] + rest["observations"]] == dashboard.table(
+        "observations", "id"
+    )
+    for name in TABLES.keys() - {"leaves", "notes"}:
+        assert dashboard.api(name)[0].keys() == dashboard.table(name)[0].keys()

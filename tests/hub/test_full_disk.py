@@ -6,15 +6,16 @@ from contextlib import closing, contextmanager
 import pytest
 
 from leafwatch.hub.disk import RESERVE_BYTES, RESERVE_FILE, Disk
+from leafwatch.hub.errors import HubError
+from leafwatch.hub.store.backup import back_up
 from tests.support.dashboard import Dashboard, words
 from tests.support.hubs import deliver, leaf, open_store, photo_of
-from tests.support.models import leafwatch
 
 
 @contextmanager
-def no_room():
+def no_room(largest_file=4096):
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (4096, limits[1]))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, limits[1]))
     try:
         yield
     finally:
@@ -57,10 +58,7 @@ def test_with_no_room_at_all_each_alert_is_sent_once_and_people_can_log_in(dashb
 
 @pytest.mark.parametrize("room", [100, 100_000])
 def test_a_backup_with_no_room_says_so_and_leaves_nothing(dashboard, tmp_path, room):
-    def limit():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
-
-    target = tmp_path / "stick" / "farm.backup"
-    refusal = leafwatch("backup", "--state-dir", dashboard.database.state_dir, "-o", target, code=1, preexec_fn=limit)
-    assert f"cannot write {target}: disk I/O error" in refusal.stderr
-    assert list(target.parent.iterdir()) == []
+    (stick := tmp_path / "stick").mkdir()
+    with pytest.raises(HubError, match=f"^cannot write {stick}/farm: disk I/O error$"), no_room(room):
+        back_up(dashboard.database, stick / "farm")
+    assert list(stick.iterdir()) == []

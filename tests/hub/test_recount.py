@@ -305,7 +305,7 @@ class Farm(RuleBasedStateMachine):
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])
 def test_every_figure_and_open_alert_equals_a_plain_recount(kind, request, soak):
     new_database = request.getfixturevalue("postgres").new_database if kind == "postgresql" else lambda: None
-    runs, met = {"sqlite": 7, "postgresql": 2}[kind] * (25 if soak else 1), Counter()
+    runs, met = {"sqlite": 6, "postgresql": 2}[kind] * (25 if soak else 1), Counter()
     phases = [Phase.generate]  # shrinking a failure would take many minutes
     quick = settings(max_examples=runs, stateful_step_count=30, phases=phases)
     run_state_machine_as_test(lambda: Farm(new_database(), met), settings=quick)

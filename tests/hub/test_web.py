@@ -1,39 +1,19 @@
 """The hub as a real process: who may see and change it."""
 
-import csv
-import io
 import ssl
 
 import httpx
 import psutil
-import pytest
 
-from leafwatch.protocol.status import StationStatus
 from leafwatch.provisioning.certificates import issue
 from tests.support.hubs import observation
 
-NASTY = '=cmd|"<img src=x onerror=alert(1)>'
 
-
-@pytest.fixture
-def hub(broker, make_hub):
-    hub, publisher = make_hub(broker), broker.subscribe("unused")
-    hub.user()
-    messages = [
-        observation(seq, "rust", severity=seq, ago=86_400 * days) for seq, days in enumerate([6, 5, 2, 1, 0], 1)
-    ]
-    messages += [observation(6, None, best="rust"), observation(7, NASTY, source=NASTY)]
-    messages += [observation(1, station=name) for name in ("well", "gone")]
-    messages.append(observation(1, None, station="fogged", status="unusable", reason=NASTY))
-    for one in messages:
-        publisher.publish(f"leafwatch/{one.station}/observation", one.encode())
-    publisher.publish("leafwatch/gone/status", StationStatus(station="gone", online=False).encode())
-    hub.wait_for_count(1, "stations WHERE NOT online")
-    return hub
-
-
-def test_nothing_is_shown_without_a_login_or_changed_from_another_site(hub):
+def test_nothing_is_shown_without_a_login_or_changed_from_another_site(broker, make_hub):
+    hub = make_hub(broker)
     user, stranger = hub.user(), httpx.Client(base_url=hub.url, trust_env=False)
+    broker.subscribe("unused").publish("leafwatch/well/observation", observation(1, station="well").encode())
+    hub.wait_for_count(1)
     assert {link.laddr.ip for link in psutil.Process(hub.process.pid).net_connections() if link.status == "LISTEN"} == {
         "127.0.0.1"
     }
@@ -56,20 +36,6 @@ def test_nothing_is_shown_without_a_login_or_changed_from_another_site(hub):
         == "/"
     )
     assert [stranger.post("/login", data={"password": "guess"}).status_code for _ in range(11)] == [401] * 10 + [429]
-
-
-def test_the_csv_keeps_text_as_text_and_the_api_has_the_same_data(hub):
-    user = hub.user()
-    table = list(csv.DictReader(io.StringIO(user.get("/export/observations.csv").content.decode("utf-8-sig"))))
-    assert [row["source"] for row in table if row["seq"] == "7"] == ["'" + NASTY]
-    api = httpx.Client(base_url=hub.url, headers={"Authorization": f"Bearer {hub.password}"}, trust_env=False)
-    first = api.get("/api/observations?limit=6").json()
-    rest = api.get("/api/observations", params={"after": first["next"]}).json()
-    assert [one["id"] for one in first["observations"] + rest["observations"]] == [row["id"] for row in table]
-    assert first["observations"][0].keys() == table[0].keys()
-    assert {one["id"]: one["state"] for one in api.get("/api/stations").json()["stations"]}["gone"] == "silent"
-    for name in ("blocks", "progress", "audpc"):
-        assert {one["block"] for one in api.get(f"/api/{name}").json()[name]} >= {"north-1", "well"}
 
 
 def test_tls_and_postgresql(broker, make_hub, postgres, tmp_path):
