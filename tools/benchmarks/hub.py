@@ -82,9 +82,13 @@ def fill(store: Database) -> None:
         print(f"{connection.scalar(select(func.count()).select_from(readings)):,} leaf observations", flush=True)
 
 
+def processor_seconds(hub: HubProcess) -> float:
+    """With its background work, and without PostgreSQL's."""
+    return sum(psutil.Process(hub.process.pid).cpu_times()[:2])
+
+
 def time_pages(hub: HubProcess, store: Database) -> None:
-    """The hub's processor time includes its background work, and leaves out PostgreSQL's."""
-    user, process = hub.user(), psutil.Process(hub.process.pid)
+    user = hub.user()
     with store.read() as connection:
         block = blocks.find_block(connection, "Block 7").id
     requests = {page: partial(user.get, page.replace("BLOCK", block), follow_redirects=False) for page in PAGES}
@@ -102,13 +106,13 @@ def time_pages(hub: HubProcess, store: Database) -> None:
                 connection.execute(
                     tables.blocks.update().where(tables.blocks.c.name.like("Block %7")).values(revision=new_id())
                 )
-            before = time.perf_counter(), sum(process.cpu_times()[:2])
+            before = time.perf_counter(), processor_seconds(hub)
             request().raise_for_status()
-            times.append((time.perf_counter() - before[0], sum(process.cpu_times()[:2]) - before[1]))
+            times.append((time.perf_counter() - before[0], processor_seconds(hub) - before[1]))
         print(*(f"{1000 * statistics.median(one):6.0f}" for one in zip(*times, strict=True)), name, flush=True)
 
 
-def ingest(title: str, broker: Broker, store: Database, messages: list[Observation]) -> None:
+def ingest(title: str, broker: Broker, hub: HubProcess, store: Database, messages: list[Observation]) -> None:
     def stored() -> int:
         with store.read() as connection:
             return int(connection.scalar(select(func.sum(streams.c.last_seq))))
@@ -119,7 +123,7 @@ def ingest(title: str, broker: Broker, store: Database, messages: list[Observati
     )
     with Client(broker.settings()) as client:
         client.wait_online()
-        began, flying = time.perf_counter(), 0
+        began, spent, flying = time.perf_counter(), processor_seconds(hub), 0
         for topic, payload in payloads:
             client.publish(topic, payload)
             flying += 1
@@ -127,7 +131,8 @@ def ingest(title: str, broker: Broker, store: Database, messages: list[Observati
                 flying -= sum(isinstance(event, Published) for event in client.poll(1))
         while stored() < goal:
             client.poll(0.1)
-    print(f"{title}: {len(messages) / (time.perf_counter() - began):,.0f} observations a second", flush=True)
+    rates = len(messages) / (time.perf_counter() - began), len(messages) / (processor_seconds(hub) - spent)
+    print(f"{title}: {rates[0]:,.0f} observations a second, {rates[1]:,.0f} a processor second", flush=True)
 
 
 if __name__ == "__main__":
@@ -143,6 +148,6 @@ if __name__ == "__main__":
         single = [station for station in range(STATIONS) if photos_a_day(station) == A_DAY]
         done, each = DAYS * A_DAY, LIVE // len(single)
         live = [photo(station, done + n) for n in range(each) for station in single]
-        ingest("Every one-leaf station at once", broker, store, live)
+        ingest("Every one-leaf station at once", broker, hub, store, live)
         backlog = [photo(station, done + each + n) for n in range(LIVE // 20) for station in single[:20]]
-        ingest("20 stations' backlogs", broker, store, backlog)
+        ingest("20 stations' backlogs", broker, hub, store, backlog)
