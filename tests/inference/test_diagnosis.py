@@ -14,6 +14,7 @@ from leafwatch.inference.guards import Predictions, Unblemished
 from leafwatch.inference.model_file import model_path, starter_names
 from leafwatch.inference.overlay import draw_overlay
 from leafwatch.inference.pipeline import Examination
+from leafwatch.inference.reading import read_leaf
 from tests.support.models import leaf_jpeg
 
 
@@ -66,6 +67,14 @@ def test_an_untaught_disease_is_unknown(model):
         assert (found.status, found.label, found.diseased) == ("unknown", None, None)
         assert found.reason
         assert (found.symptomatic, found.present) == (True, ())
+
+
+def test_what_is_neither_familiar_nor_measured_has_no_verdict_on_symptoms(model):
+    reading = read_leaf(model.examine(photo("rust")).subject, 14, model.extractor, True)
+    strange = reading._replace(features=reading.features + 50)
+    assert model.judge(strange).symptomatic is True
+    assert model.judge(strange._replace(severity=None)).symptomatic is None
+    assert model.judge(reading._replace(severity=None)).symptomatic is True
 
 
 def test_a_leaf_with_lesions_is_not_healthy_however_it_scores():

@@ -18,7 +18,7 @@ from leafwatch.gauge.taught import TaughtLesions
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.inference.calibration import Calibration
 from leafwatch.inference.extractor import Extractor
-from leafwatch.inference.guards import Guard, Predictions
+from leafwatch.inference.guards import Guard, Predictions, Unfamiliar
 from leafwatch.inference.mixtures import Mixtures
 from leafwatch.inference.pipeline import Examination, examine
 from leafwatch.inference.projection import Projection
@@ -118,6 +118,8 @@ class Model(Part):
             familiarity = Familiarity.FOREIGN
         odds, diseased = float(disease_odds(probabilities, self.is_healthy)), not self.is_healthy[best]
         symptomatic = self.symptoms.decide(odds, reading.gauge_odds, reading.severity, familiarity)
+        if reading.severity is None and any(isinstance(guard, Unfamiliar) for guard in doubters):
+            symptomatic = None  # neither the classifier nor the gauge knows what this is; it may be a street
         doubt = None
         if doubters:
             doubt = doubters[0].reason
