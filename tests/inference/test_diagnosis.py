@@ -77,6 +77,20 @@ def test_what_is_neither_familiar_nor_measured_has_no_verdict_on_symptoms(model)
     assert model.judge(reading._replace(severity=None)).symptomatic is True
 
 
+@pytest.mark.parametrize(("rival", "named"), [("leaf spot", True), ("healthy", False)])
+def test_an_unsure_model_lists_a_disease_only_if_the_rival_is_one_too(model, monkeypatch, rival, named):
+    shares = np.array([{"rust": 0.5, rival: 0.49}.get(name, 0.01) for name in model.classes])
+    monkeypatch.setattr(type(model.calibration), "probabilities", lambda *_: shares)
+    monkeypatch.setattr(type(model.symptoms), "decide", lambda *_: True)
+    found = model.diagnose(photo("rust"))
+    assert (found.reason, found.present) == (f"unsure between rust and {rival}", ("rust",) * named)
+
+
+def test_doubt_about_symptoms_is_not_blamed_on_plain_marks(model, monkeypatch):
+    monkeypatch.setattr(type(model.symptoms), "decide", lambda *_: None)
+    assert model.diagnose(photo("rust")).reason == "it looks like rust, but whether it has symptoms is unclear"
+
+
 def test_a_leaf_with_lesions_is_not_healthy_however_it_scores():
     scores = np.array([[1.0, 0.0]] * 3 + [[0.0, 1.0]])
     predictions = Predictions(scores, scores, np.array([np.nan, 1, 6, 6]), None, None)

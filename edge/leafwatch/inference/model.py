@@ -125,10 +125,13 @@ class Model(Part):
             doubt = doubters[0].reason
         elif self.calibration.doubts(probabilities):
             doubt = f"unsure between {self.classes[best]} and {self.classes[second]}"
+        elif symptomatic is None:
+            doubt = f"it looks like {self.classes[best]}, but whether it has symptoms is unclear"
         elif symptomatic != diseased:
             doubt = f"it looks like {self.classes[best]}, but its marks do not bear that out"
         present, parts = [best] if diseased and not doubt else [], None
-        if self.mixtures and symptomatic and not doubters:
+        maybe_healthy = doubt and self.is_healthy[[best, second]].any()
+        if self.mixtures and symptomatic and not doubters and not maybe_healthy:
             evidence = self.mixtures.evidence(predictions.scores[0], reading.lesions)
             found = (evidence >= self.mixtures.threshold) & ~self.is_healthy
             present += [one for one in ranked if found[one] and one not in present]
