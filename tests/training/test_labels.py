@@ -5,6 +5,7 @@ import pytest
 from leafwatch.core.errors import DataError
 from leafwatch.training.examples import healthy_classes
 from leafwatch.training.labels import Entry, interpret, require_healthy
+from leafwatch.training.summary import describe_labels
 
 
 def labelled(*labels, **options):
@@ -50,3 +51,9 @@ def test_the_healthy_classes():
         labelled("sana", "roya", healthy=["sano"])
     with pytest.raises(DataError, match="a healthy leaf has no disease"):
         labelled(("healthy", "rust"), ("rust", "rust"))
+
+
+def test_a_disease_that_is_no_class_is_named_as_untaught():
+    mixed = "healthy", "rust+miner", "rust+phoma"
+    assert dict(describe_labels(labelled(*mixed)))["Untaught"].startswith("rust: ")
+    assert "Untaught" not in dict(describe_labels(labelled(*mixed, "rust")))

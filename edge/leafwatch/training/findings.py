@@ -79,7 +79,7 @@ def answering_finding(answered: Proportion, confusion: Confusion) -> str | None:
         if (swapped.value or 0) >= _CONFUSED
     ]
     remedy = (
-        f"It confuses {', '.join(confused)}. Check their labels, add photos, or merge classes that look alike."
+        f"It confuses {', '.join(confused)}. Check their labels, add photos, or merge diseases that look alike."
         if confused
         else "Add photos of every class."
     )

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from leafwatch.core.limits import MIN_PHOTOS
 from leafwatch.training.examples import Example, healthy_classes
 from leafwatch.training.labelled import LabelledSet
 from leafwatch.training.masks import MaskSet
@@ -25,6 +26,9 @@ def describe_labels(examples: Sequence[Example]) -> list[Line]:
     ]
     if mixed := Counter(" + ".join(sorted(example.present)) for example in examples if example.others):
         lines.append(("Mixed", _counted(mixed)))
+    if untaught := sorted({name for one in examples for name in one.others} - {one.label for one in examples}):
+        remedy = f"Add {MIN_PHOTOS} photos of each alone, or its leaves may get another disease's name"
+        lines.append(("Untaught", f"{', '.join(untaught)}: seen only beside other diseases. {remedy}"))
     return lines
 
 
