@@ -49,6 +49,7 @@ def test_evaluate_scores_one_model_and_compares_two(drawn_model, tmp_path):
     variant(drawn_model, tmp_path / "swapped.lwm", classes=("rust", "leaf spot", "healthy"))
     printed = leafwatch("evaluate", "--model", drawn_model, "--model", tmp_path / "swapped.lwm", data).stdout
     assert "100.0% (8 of 8; 95% interval 67.6–100.0%)" in printed
+    assert "Symptoms right 100.0%" in printed
     assert re.search(r"Precision +Recall +F1.*Confusion matrix", printed, re.DOTALL)
     assert f"{drawn_model} is better (McNemar's p = 0.008)" in printed
 
@@ -59,6 +60,7 @@ def test_evaluate_scores_the_unseen_leaves_of_a_split_set_s_test_part(drawn_mode
         (tmp_path / name).write_bytes(leaf_jpeg(int(name[-5])))
     done = leafwatch("evaluate", "--model", drawn_model, tmp_path)
     assert "test/rust/0.jpg: it is for the test, but its leaf is among the training photos" in done.stderr
+    assert re.search(r"Symptoms said +100.0% \(2 of 2;.*Symptoms right +100.0% \(2 of 2;", done.stdout, re.DOTALL)
     assert re.search(r"Accuracy +100.0% \(2 of 2;.*Mixed leaves +50.0% \(1 of 2;", done.stdout, re.DOTALL)
 
 

@@ -101,6 +101,13 @@ def _score(source: str, model: "Model", examples: Sequence["Example"]) -> list[b
     say(f"  Accuracy       {confusion.accuracy}")
     say(f"  Answered       {Proportion.of(one.status == 'ok' for _, one in read)}")
     say(f"  Answers right  {Proportion.of(one.label == label for label, one in read if one.status == 'ok')}")
+    said = [
+        one.symptomatic != (example.healthy or names[0] in model.healthy)
+        for example, names, one in zip(examples, present, found, strict=True)
+        if one.symptomatic is not None
+    ]
+    say(f"  Symptoms said  {Proportion(len(said), len(read))}")
+    say(f"  Symptoms right {Proportion.of(said)}")
     mixed = [
         (names, one) for names, one in zip(present, found, strict=True) if len(names) > 1 and one.status != "error"
     ]
