@@ -3,7 +3,7 @@ import pytest
 
 from leafwatch.inference.overlay import leaves_summary
 from leafwatch.inference.symptoms import Familiarity, Symptoms
-from leafwatch.inference.verdicts import NEW_SPOTS, Naming, judge_leaf, judge_photo, with_new_spots
+from leafwatch.inference.verdicts import NEW_SPOTS, Naming, as_side_leaf, judge_leaf, judge_photo, with_new_spots
 
 HEALTHY = Naming({"healthy": 0.9, "rust": 0.1}, "healthy", False, None, False)
 RUST = Naming({"healthy": 0.1, "rust": 0.9}, "rust", True, None, True, ("rust",))
@@ -29,6 +29,23 @@ def leaf(naming, percent):
 )
 def test_symptoms_are_judged_by_the_classifier_and_the_gauge(odds, gauge_odds, percent, familiarity, symptomatic):
     assert Symptoms(gauge_weight=0.3).decide(odds, gauge_odds, percent, familiarity) is symptomatic
+
+
+@pytest.mark.parametrize(
+    ("naming", "gauge_odds", "percent", "verdict"),
+    [
+        (RUST, 1, 2.0, ("rust", True, ("rust",))),
+        (RUST, -1, 0.2, (None, None, ())),
+        (RUST, 4, None, (None, None, ())),
+        (RUST._replace(doubt="odd", present=()), 1, 2.0, (None, None, ())),
+        (RUST._replace(doubt="odd", present=()), 3, 9.0, (None, True, ())),
+        (HEALTHY, -1, 0.2, ("healthy", False, ())),
+        (HEALTHY, -1, None, (None, None, ())),
+    ],
+)
+def test_a_side_leaf_on_the_plant_is_sick_only_if_its_lesions_show_it(naming, gauge_odds, percent, verdict):
+    found = leaf(as_side_leaf(naming, gauge_odds, percent), percent)
+    assert (found.label, found.symptomatic, found.present) == verdict
 
 
 def test_new_spots_overrule_healthy_and_leave_a_named_disease_alone():

@@ -15,7 +15,14 @@ from leafwatch.gauge.series import Series
 from leafwatch.gauge.symptoms import symptoms_by_gauge
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.photos import WORKING_SIDE, photo_size, read_photo
-from leafwatch.inference.verdicts import Naming, judge_leaf, judge_photo, with_new_spots, with_second_opinion
+from leafwatch.inference.verdicts import (
+    Naming,
+    as_side_leaf,
+    judge_leaf,
+    judge_photo,
+    with_new_spots,
+    with_second_opinion,
+)
 
 if TYPE_CHECKING:
     from leafwatch.inference.model import Model
@@ -50,7 +57,9 @@ def examine(
         return Examination(Diagnosis(status="unusable", reason=str(fault), model=model and model.id))
     judged = survey.leaves or [survey.subject]
     growing = [bool(track.spots and track.spots.growing) for track in tracks]
-    verdicts = [_judge(leaf, model, bool(growing) and growing[at]) for at, leaf in enumerate(judged)]
+    verdicts = [
+        _judge(leaf, model, at > 0 and not leaf.apart, bool(growing) and growing[at]) for at, leaf in enumerate(judged)
+    ]
     if model and verdicts[0].status != "ok" and not survey.subject.apart and (foliage := survey.foliage()):
         verdicts[0] = with_second_opinion(verdicts[0], _judge(foliage, model))
     size = size or (bgr.shape[1], bgr.shape[0])
@@ -81,13 +90,15 @@ def examine_file(
     return bgr, examine(bgr, model, series, size)
 
 
-def _judge(leaf: Leaf, model: "Model | None", new_spots: bool = False) -> Diagnosis:
+def _judge(leaf: Leaf, model: "Model | None", aside: bool = False, new_spots: bool = False) -> Diagnosis:
     percent, count = measure_severity(leaf)
     naming = Naming(symptomatic=symptoms_by_gauge(leaf.symptom_odds, percent))
     try:
         naming = model.name(leaf, percent) if model else naming
     except UnusablePhoto as fault:  # a published method's own mask found nothing
         naming = naming._replace(doubt=str(fault))
+    if aside:
+        naming = as_side_leaf(naming, leaf.symptom_odds, percent)
     leaf.forget()
     return judge_leaf(with_new_spots(naming) if new_spots else naming, percent, count, leaf.doubt)
 

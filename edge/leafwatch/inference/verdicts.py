@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from leafwatch.core.arrays import Array
 from leafwatch.core.diagnosis import Diagnosis, severity_level
+from leafwatch.gauge.symptoms import symptoms_by_gauge
 
 NO_MODEL, NEW_SPOTS = "no model yet", "new spots have appeared and grown"
 _PEER = 1 / 3  # of the first leaf's area: a smaller leaf's disease is not the photo's
@@ -56,6 +57,17 @@ def judge_leaf(naming: Naming, percent: float | None, count: int | None, doubt: 
         reason=naming.doubt,
         severity_reason=doubt,
     )
+
+
+def as_side_leaf(naming: Naming, gauge_odds: float, percent: float | None) -> Naming:
+    """A model learns from each photo's main leaf, and takes the blur and shade of the others on a plant for disease.
+
+    So their lesions have to bear it out.
+    """
+    borne_out = symptoms_by_gauge(gauge_odds, percent) or (naming.doubt is None and gauge_odds > 0)
+    if percent is not None and (borne_out or not naming.symptomatic):
+        return naming
+    return Naming(naming.scores, naming.best, naming.diseased, naming.doubt or "a side leaf, too unclear to judge")
 
 
 def with_new_spots(naming: Naming) -> Naming:
