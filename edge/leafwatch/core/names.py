@@ -10,5 +10,9 @@ def class_key(label: str) -> str:
     >>> class_key("Leaf  spot.") == class_key("leaf_spot")
     True
     """
-    key = " ".join(unicodedata.normalize("NFKC", label).replace("_", " ").split()).rstrip(".。").casefold()
+    key = (
+        " ".join(unicodedata.normalize("NFKC", label).replace("\u200b", "").replace("_", " ").split())
+        .rstrip(".。")
+        .casefold()
+    )
     return re.sub(r"\A(\d+)[.,]00?\Z", r"\1", key)  # a grade of 2.0 is 2

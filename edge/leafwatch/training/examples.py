@@ -1,14 +1,11 @@
 """A labelled photo, and a painted one."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from leafwatch.training.paints import RED_ON_GREEN, Legend
-from leafwatch.training.sheets import tidy
 
 
 @dataclass(frozen=True)
@@ -43,12 +40,6 @@ class MaskedPhoto:
     path: Path
     mask: Path
     legend: Legend = RED_ON_GREEN
-
-
-def class_key(label: str) -> str:
-    """Equal for two spellings of one class, such as `Leaf spot.` and `leaf_spot`, also in full-width letters."""
-    key = tidy(unicodedata.normalize("NFKC", label).replace("_", " ")).rstrip(".。").casefold()
-    return re.sub(r"\A(\d+)[.,]00?\Z", r"\1", key)  # a grade of 2.0 is 2
 
 
 def healthy_classes(examples: Iterable[Example]) -> tuple[str, ...]:

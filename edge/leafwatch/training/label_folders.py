@@ -5,8 +5,9 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from leafwatch.core.errors import DataError
+from leafwatch.core.names import class_key
 from leafwatch.imaging.photos import find_photos, is_clutter, is_photo_name
-from leafwatch.training.examples import LeftOut, class_key
+from leafwatch.training.examples import LeftOut
 from leafwatch.training.formats import ANNOTATION_SUFFIXES, refuse_other_formats
 from leafwatch.training.label_sheets import list_sheet
 from leafwatch.training.labels import Entry, Listing, says_healthy

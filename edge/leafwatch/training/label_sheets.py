@@ -6,7 +6,8 @@ from pathlib import Path
 
 from leafwatch.core.errors import DataError
 from leafwatch.core.limits import MAX_PHOTOS
-from leafwatch.training.examples import LeftOut, class_key
+from leafwatch.core.names import class_key
+from leafwatch.training.examples import LeftOut
 from leafwatch.training.labels import Entry, Listing, is_missing, says_healthy
 from leafwatch.training.locating import PATH_HEADINGS, locate
 from leafwatch.training.sheets import Row, Sheet, read_sheet, tidy

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from leafwatch.core.errors import DataError
-from leafwatch.training.examples import Example, LeftOut, class_key, healthy_classes
+from leafwatch.core.names import class_key
+from leafwatch.training.examples import Example, LeftOut, healthy_classes
 from leafwatch.training.sheets import tidy
 
 _JOINERS = re.compile(r"[+;|＋；]")  # noqa: RUF001

@@ -71,11 +71,11 @@ def _score(source: str, model: "Model", examples: Sequence["Example"]) -> list[b
     """Prints the scores. Returns whether the top class was right for each photo, or None for an unreadable one."""
     from leafwatch.cli.scores import print_confusion
     from leafwatch.cli.terminal import progress_bar, say, warn
+    from leafwatch.core.names import class_key
     from leafwatch.core.workers import map_in_threads
     from leafwatch.inference.pipeline import examine_file
     from leafwatch.reporting.proportions import Proportion
     from leafwatch.training.evaluation import confusion_matrix
-    from leafwatch.training.examples import class_key
 
     with progress_bar() as progress:
         found = list(
