@@ -10,7 +10,7 @@ from leafwatch.core.diagnosis import Diagnosis, severity_level
 from leafwatch.gauge.measuring import Gauge, built_in_gauge
 from leafwatch.imaging.photos import decode_photo
 from leafwatch.inference import load_model
-from leafwatch.inference.guards import Predictions, Unblemished
+from leafwatch.inference.guards import Leaflike, Predictions, Unblemished
 from leafwatch.inference.model_file import model_path, starter_names
 from leafwatch.inference.overlay import draw_overlay
 from leafwatch.inference.pipeline import Examination
@@ -163,3 +163,12 @@ def test_a_long_caption_is_not_cut_off():
     examination = Examination(Diagnosis(status="unknown", reason=reason, model="any"))
     caption = draw_overlay(np.zeros((500, 500, 3), np.uint8), examination)[720:]
     assert (caption[:, -4:] == caption[0, 0]).all()
+
+
+@pytest.mark.parametrize(("knows_foliage", "symptomatic"), [(False, None), (True, True)])
+def test_what_may_be_a_lawn_gets_no_name(model, knows_foliage, symptomatic):
+    model = model.model_copy(update={"guards": (Leaflike(limit=9, knows_foliage=knows_foliage),)})
+    leaf = model.gauge.measure(photo("rust")).subject
+    leaf.leaflike = False
+    naming = model.name(leaf, None)
+    assert (naming.doubt, naming.present, naming.symptomatic) == (Leaflike.reason, (), symptomatic)

@@ -34,11 +34,11 @@ def symptom_odds(marking: Marking) -> float:
 def symptoms_by_gauge(odds: float, percent: float | None) -> bool | None:
     """None where the lesions could be either, or were not measured.
 
-    >>> [symptoms_by_gauge(*each) for each in ((3, 0.5), (0.5, 4), (0.5, 60), (-4, 0), (3, None))]
-    [True, None, True, False, None]
+    >>> [symptoms_by_gauge(*each) for each in ((3, 0.5), (0.5, 4), (0.5, 60), (-4, 0), (-4, 0.1), (3, None))]
+    [True, None, True, False, None, None]
     """
     if percent is None:
         return None
     if percent >= (_BLIGHTED_PERCENT if odds < _MARKED else 0.01):
         return True
-    return False if odds <= _CLEAN and percent < 1 else None
+    return False if odds <= _CLEAN and not percent else None

@@ -119,7 +119,9 @@ class Leaflike(Guard):
     familiarity: ClassVar[Familiarity] = Familiarity.FOREIGN
 
     limit: float
-    knows_foliage: bool = False  # many training photos showed no clear leaf, as those of cereals do
+    knows_foliage: bool = (
+        False  # many training photos showed no clear leaf, as with cereals, so its symptoms are believed
+    )
 
     def fits(self, feature_count: int, class_count: int) -> bool:
         return True

@@ -1,5 +1,6 @@
 """A trained model: it names the disease of a leaf that the gauge has measured."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, ClassVar, Self
 
@@ -18,7 +19,7 @@ from leafwatch.gauge.taught import TaughtLesions
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.inference.calibration import Calibration
 from leafwatch.inference.extractor import Extractor
-from leafwatch.inference.guards import Guard, Predictions, Unfamiliar
+from leafwatch.inference.guards import Guard, Leaflike, Predictions, Unfamiliar
 from leafwatch.inference.mixtures import Mixtures
 from leafwatch.inference.pipeline import Examination, examine
 from leafwatch.inference.projection import Projection
@@ -113,25 +114,12 @@ class Model(Part):
         probabilities = self.calibration.probabilities(predictions.scores[0])
         best, second, *_ = ranked = list(map(int, np.argsort(-probabilities, kind="stable")))
         doubters = [guard for guard in self.guards if guard.doubts(predictions)[0]]
-        familiarity = min((one.familiarity for one in doubters), default=Familiarity.USUAL)
-        if doubters and not self.healthy:  # it takes every leaf for diseased
-            familiarity = Familiarity.FOREIGN
-        odds, diseased = float(disease_odds(probabilities, self.is_healthy)), not self.is_healthy[best]
-        symptomatic = self.symptoms.decide(odds, reading.gauge_odds, reading.severity, familiarity)
-        if reading.severity is None and any(isinstance(guard, Unfamiliar) for guard in doubters):
-            symptomatic = None  # neither the classifier nor the gauge knows what this is; it may be a street
-        doubt = None
-        if doubters:
-            doubt = doubters[0].reason
-        elif self.calibration.doubts(probabilities):
-            doubt = f"unsure between {self.classes[best]} and {self.classes[second]}"
-        elif symptomatic is None:
-            doubt = f"it looks like {self.classes[best]}, but whether it has symptoms is unclear"
-        elif symptomatic != diseased:
-            doubt = f"it looks like {self.classes[best]}, but its marks do not bear that out"
+        symptomatic, diseased = self._symptomatic(reading, probabilities, doubters), not self.is_healthy[best]
+        strange = doubters[0].reason if doubters else None if reading.leaflike else Leaflike.reason
+        doubt = strange or self._unsure(probabilities, best, second, symptomatic)
         present, parts = [best] if diseased and not doubt else [], None
         maybe_healthy = doubt and self.is_healthy[[best, second]].any()
-        if self.mixtures and symptomatic and not doubters and not maybe_healthy:
+        if self.mixtures and symptomatic and not strange and not maybe_healthy:
             evidence = self.mixtures.evidence(predictions.scores[0], reading.lesions)
             found = (evidence >= self.mixtures.threshold) & ~self.is_healthy
             present += [one for one in ranked if found[one] and one not in present]
@@ -139,3 +127,21 @@ class Model(Part):
         scores = {name: round(float(share), 4) for name, share in zip(self.classes, probabilities, strict=True)}
         names = tuple(self.classes[one] for one in present)
         return Naming(scores, self.classes[best], diseased, doubt, symptomatic, names, parts)
+
+    def _symptomatic(self, reading: Reading, probabilities: Array, doubters: Sequence[Guard]) -> bool | None:
+        if reading.severity is None and any(isinstance(one, Unfamiliar) or not reading.leaflike for one in doubters):
+            return None  # neither the classifier nor the gauge knows what this is; it may be a street
+        familiarity = min((one.familiarity for one in doubters), default=Familiarity.USUAL)
+        if doubters and not self.healthy:  # it takes every leaf for diseased
+            familiarity = Familiarity.FOREIGN
+        odds = float(disease_odds(probabilities, self.is_healthy))
+        return self.symptoms.decide(odds, reading.gauge_odds, reading.severity, familiarity)
+
+    def _unsure(self, probabilities: Array, best: int, second: int, symptomatic: bool | None) -> str | None:
+        if self.calibration.doubts(probabilities):
+            return f"unsure between {self.classes[best]} and {self.classes[second]}"
+        if symptomatic is None:
+            return f"it looks like {self.classes[best]}, but whether it has symptoms is unclear"
+        if symptomatic == self.is_healthy[best]:
+            return f"it looks like {self.classes[best]}, but its marks do not bear that out"
+        return None

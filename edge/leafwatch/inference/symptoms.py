@@ -11,6 +11,7 @@ from leafwatch.core.parts import Part
 from leafwatch.gauge.symptoms import symptoms_by_gauge
 
 _LEAST_CHANCE = 1e-5
+_AGREES = 1  # log odds of the gauge
 _UNTAUGHT = 2  # log odds added for a leaf that is unlike its class: it may have a disease that was not taught
 
 
@@ -50,10 +51,13 @@ class Symptoms(Part):
         joint += _UNTAUGHT * (familiarity is Familiarity.ODD)
         together = joint > 0 if abs(joint) >= self.threshold else None
         alone, usual_marks = symptoms_by_gauge(gauge_odds, percent), gauge_odds <= self.healthy_limit
-        if familiarity is Familiarity.FOREIGN and together is not None and together != (gauge_odds > 0):
+        agreed = gauge_odds > _AGREES if together else gauge_odds < 0
+        if familiarity is Familiarity.FOREIGN and together is not None and not agreed:
             return alone or None
         if together is None:
             return alone if familiarity is Familiarity.FOREIGN or (alone and not usual_marks) else None
-        if together or familiarity is Familiarity.USUAL or usual_marks:
+        # An odd leaf with a speck may be in the first days of a disease, so it takes more to clear it.
+        cleared = usual_marks and (not percent or joint <= -2 * self.threshold)
+        if together or familiarity is Familiarity.USUAL or cleared:
             return together
         return alone or None
