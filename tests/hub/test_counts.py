@@ -4,6 +4,7 @@ import pytest
 
 from leafwatch.hub.days import DAY
 from leafwatch.hub.exports import TABLES
+from leafwatch.hub.store.catalogue import Catalogue
 from tests.support.hubs import leaf, observation, photo_of
 
 
@@ -32,6 +33,30 @@ def test_symptoms_count_named_or_not_in_all_and_by_disease(dashboard):
     assert dashboard.table("observations", "leaves", "symptomatic")[0] == ("5", "true")
     for page in (dashboard.block("north-1"), "/station/north-1"):
         assert "3 Jun 3 of 4 9.0% rust 2, scab 1, cause unsure 1 1 more unsure" in dashboard.page(page)
+
+
+def test_each_disease_has_its_part_of_a_leafs_severity_until_a_review_changes_the_diseases(dashboard):
+    def areas():
+        return dict(dashboard.table("audpc-by-disease", "disease", "audpc_severity"))
+
+    parts = {"scab": 1, "rust": 6, "mildew": 3}
+    first = dashboard.show(leaf(1, "rust", "mildew", "scab", severity=10, severity_by_disease=parts), leaf(2))
+    dashboard.pass_days(2)
+    dashboard.show(leaf(1, symptomatic=True, severity=20), leaf(2))
+    assert areas() == {"rust": "9.0", "mildew": "4.5", "scab": "1.5"}
+    assert dashboard.table("audpc", "audpc_severity") == [("15.0",)]
+    assert dashboard.table("leaves", "severity_by_disease")[1] == ("rust: 12.0; mildew: 6.0; scab: 2.0",)
+
+    step = dashboard.review(first, "rust + scab")
+    assert areas() == {"rust": "15.0", "scab": "15.0"}
+    dashboard.save("/review", step=step)
+    dashboard.review(first, "scab + rust + mildew")
+    assert areas() == {"rust": "9.0", "mildew": "4.5", "scab": "1.5"}
+
+    with dashboard.database.read() as connection:
+        mildew, scab = Catalogue(connection).ids("", ["mildew", "scab"])
+    dashboard.save(f"/classes/{scab}", action="merge", into=mildew)
+    assert areas() == {"rust": "9.0", "mildew": "6.0"}
 
 
 def test_symptoms_with_no_name_raise_an_outbreak(dashboard):

@@ -126,6 +126,7 @@ def leaf_rows(connection: Connection) -> Iterator[ExportRow]:
             "symptomatic": one.symptomatic,
             "diseases": _listed(catalogue.names(one.diseases)) or unnamed,
             "severity_percent": _rounded(one.severity),
+            "severity_by_disease": _listed(_parts(one, catalogue)),
             "reviewed": one.reviewed,
             "photos": one.photos,
             "photos_with_symptoms": one.sick_photos,
@@ -138,6 +139,11 @@ def leaf_rows(connection: Connection) -> Iterator[ExportRow]:
             "model_severity_percent": _rounded(one.measured),
             "photo": _photo_of(one),
         }
+
+
+def _parts(one: Sighting, catalogue: Catalogue) -> list[str]:
+    shares = zip(catalogue.names(one.diseases), one.shares, strict=False)
+    return [] if one.severity is None else [f"{name}: {_rounded(one.severity * share)}" for name, share in shares]
 
 
 def _curves(connection: Connection) -> Iterator[tuple[Block, Curve]]:
@@ -247,6 +253,7 @@ TABLES = {
             *("leaf", "track", "station", "block", "crop", "day", "counted", "symptomatic", "diseases"),
             *("severity_percent", "reviewed", "photos", "photos_with_symptoms", "photos_without", "photos_named"),
             *("name_votes", "model_symptomatic", "model_diseases", "model_severity_percent", "gauge", "photo"),
+            "severity_by_disease",
         ),
         leaf_rows,
     ),

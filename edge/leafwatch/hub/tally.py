@@ -16,6 +16,7 @@ class Group(NamedTuple):
     station: str
     symptomatic: bool | None
     diseases: tuple[str, ...]
+    shares: tuple[float, ...]  # of their lesions, for each disease; empty if each counts them all
     gauge: str | None
     leaves: int
     measured: int
@@ -57,11 +58,12 @@ class Tally:
             self.gauges.add(group.gauge)
         if group.symptomatic:
             self.sick_stations.add(group.station)
+            shares: dict[str | None, float] = dict(zip(group.diseases, group.shares, strict=False))
             for disease in (None, *(group.diseases or [CAUSE_UNSURE])):
                 sick = self._sick.setdefault(disease, _Sick())
                 sick.leaves += group.leaves
                 sick.measured += group.measured
-                sick.total += group.total or 0.0
+                sick.total += (group.total or 0.0) * shares.get(disease, 1.0)
 
     @property
     def unsure(self) -> int:

@@ -52,6 +52,7 @@ class Reading(NamedTuple):
     among: int  # the length of that list
     gauge: str | None
     finding: Finding
+    shares: tuple[float, ...] = ()  # of its lesions, for each of its diseases; empty if they cannot be told apart
 
 
 class Review(NamedTuple):
@@ -87,10 +88,12 @@ class Sighting:
     said: bool | None
     said_diseases: tuple[str, ...]
     measured: float | None
+    said_shares: tuple[float, ...]  # of `measured`, for each of `said_diseases`, or empty
     # Set by `settle`:
     symptomatic: bool | None = None
     diseases: tuple[str, ...] = ()
     severity: float | None = None
+    shares: tuple[float, ...] = ()  # of `severity`, for each of `diseases`, or empty
     counts: bool = True
     reviewed: bool = False  # a review reaches this day
     vouched: bool = False  # and the model has added no disease to it
@@ -124,6 +127,7 @@ def vote(leaf: str, block: str, day: int, readings: Sequence[Reading]) -> Sighti
     severities = [
         one.finding.severity for one in agreeing if one.finding.severity is not None and one.gauge == cover.gauge
     ]
+    shares = (_shares_for(diseases, one.finding.diseases, one.shares) for one in reversed(agreeing) if one.shares)
     return Sighting(
         leaf,
         block,
@@ -139,7 +143,13 @@ def vote(leaf: str, block: str, day: int, readings: Sequence[Reading]) -> Sighti
         said=said,
         said_diseases=diseases,
         measured=median(severities) if severities else None,
+        said_shares=next(filter(None, shares), ()),
     )
+
+
+def _shares_for(diseases: Sequence[str], named: Sequence[str], shares: Sequence[float]) -> tuple[float, ...]:
+    """The shares of `named`, in the order of `diseases`. They say nothing of any other set of diseases."""
+    return tuple(shares[named.index(one)] for one in diseases) if shares and set(diseases) == set(named) else ()
 
 
 def _wins(votes: int, answers: int, photos: int) -> bool:
@@ -211,6 +221,10 @@ def settle(days: Sequence[Sighting], reviews: Sequence[Review], before: Sighting
         if not review and one.found and one.said is not False and before and before.symptomatic:
             finding = Finding(True, finding.diseases or before.diseases, one.measured or None)  # doubt is no cure
         one.symptomatic, one.diseases, one.severity, one.counts = finding
+        parted = (
+            (before.diseases, before.shares) if before and not one.said_diseases else (said.diseases, one.said_shares)
+        )
+        one.shares = _shares_for(one.diseases, *parted)
         one.reviewed, one.vouched = bool(review), bool(review and review.given.diseases == finding.diseases)
         _follow(one, before)
         one.followed, one.until, one.queue = bool(before), STILL_IN_VIEW, _queue(one)

@@ -87,6 +87,8 @@ def readings_of(diagnosis: Diagnosis, photo: Stored) -> Iterator[dict[str, Any]]
     for place, verdict in enumerate(verdicts):
         symptomatic = verdict.diseased if verdict.symptomatic is None else verdict.symptomatic
         present = verdict.present or ((verdict.label,) if verdict.label and verdict.diseased else ())
+        parts = verdict.severity_by_disease or {}
+        divided = parts and parts.keys() == set(present) and all(0 <= part <= 100 for part in parts.values())
         box, track = (verdict.box, verdict.track) if isinstance(verdict, LeafDiagnosis) else (None, None)
         if box or symptomatic is not None:
             found = True
@@ -102,6 +104,7 @@ def readings_of(diagnosis: Diagnosis, photo: Stored) -> Iterator[dict[str, Any]]
             "label": verdict.label,
             "best": verdict.best,
             "severity": verdict.severity_percent,
+            "parts": tuple(parts[name] for name in present) if divided else None,
             "reason": verdict.reason,
         }
 

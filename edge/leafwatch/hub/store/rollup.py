@@ -13,8 +13,8 @@ from leafwatch.hub.verdicts import Finding, Reading, Review, Sighting, settle, v
 
 SIGHTINGS = select(*(sightings.c[column.name] for column in fields(Sighting)))
 
-_OF_A_READING = ("symptomatic", "present", "severity", "found", "label")
-_READINGS = select(*(readings.c[name] for name in ("leaf", "block", "day", *Reading._fields[:-1], *_OF_A_READING)))
+_OF_A_READING = ("symptomatic", "present", "severity", "found", "label", "parts")
+_READINGS = select(*(readings.c[name] for name in ("leaf", "block", "day", *Reading._fields[:-2], *_OF_A_READING)))
 _REVIEWS = (
     select(readings, reviews.c.symptomatic.label("given"), reviews.c.names, reviews.c.number)
     .join_from(reviews, readings, same_reading(reviews, readings))
@@ -86,12 +86,13 @@ def _count(connection: Connection, catalogue: Catalogue, leaves: Sequence[str], 
     crops = block_crops(connection, {row[1] for row in rows})
     photos: dict[tuple[str, str], dict[int, list[Reading]]] = defaultdict(lambda: defaultdict(list))
     ids: dict[object, tuple[str, ...]] = {}
-    for leaf, block, day, *photo, symptomatic, present, severity, found, label in rows:
+    for leaf, block, day, *photo, symptomatic, present, severity, found, label, parts in rows:
         if (names := (crops[block], present, label)) not in ids:
             _learn(catalogue, crops[block], present or filter(None, [label]), diseased=bool(present))
             ids[names] = catalogue.ids(crops[block], present)
         finding = Finding(symptomatic, ids[names], severity, found)
-        photos[leaf, block][day].append(Reading._make([*photo, finding]))
+        shares = _shares(catalogue, crops[block], present, parts) if parts else ()
+        photos[leaf, block][day].append(Reading._make([*photo, finding, shares]))
     # Each leaf's last sighting before the first day, and all from then on.
     query = SIGHTINGS.where(sightings.c.leaf.in_(leaves), sightings.c.until >= first_day)
     stored = {row[:3]: tuple(row) for row in connection.execute(query)}
@@ -107,6 +108,15 @@ def _count(connection: Connection, catalogue: Catalogue, leaves: Sequence[str], 
     changed = (one for one in settled if stored.get((one.leaf, one.block, one.day)) != tuple(vars(one).values()))
     upsert(connection, sightings, [vars(one) for one in changed])
     _revise(connection, list(crops))
+
+
+def _shares(catalogue: Catalogue, crop: str, names: Sequence[str], parts: Sequence[float]) -> tuple[float, ...]:
+    """For each class, in the order of `Catalogue.ids`. Names that have been merged pool their parts."""
+    pooled = defaultdict[tuple[str, ...], float](float)
+    for name, part in zip(names, parts, strict=True):
+        pooled[catalogue.ids(crop, [name])] += part
+    whole = sum(parts)
+    return tuple(round(part / whole, 6) for part in pooled.values()) if whole and len(pooled) > 1 else ()
 
 
 def _revise(connection: Connection, ids: Sequence[str]) -> None:

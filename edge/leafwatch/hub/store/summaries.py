@@ -16,7 +16,7 @@ from leafwatch.hub.verdicts import CAUSE_UNSURE, STILL_IN_VIEW
 
 LEAF = sightings.c
 
-_KINDS = (LEAF.station, LEAF.symptomatic, LEAF.diseases, LEAF.gauge)
+_KINDS = (LEAF.station, LEAF.symptomatic, LEAF.diseases, LEAF.shares, LEAF.gauge)
 _TOTALS = (func.count(), func.count(LEAF.severity), func.sum(LEAF.severity))
 
 

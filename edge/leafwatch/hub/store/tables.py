@@ -184,6 +184,7 @@ readings = Table(
     Column("label", Text),
     Column("best", Text),
     Column("severity", Double),
+    Column("parts", _Tuple),  # of the severity, for each of `present`, where the model tells their lesions apart
     Column("reason", Text),
     Column("gauge", Text),
     # Derived:
@@ -207,7 +208,10 @@ sightings = Table(
     _required("seq", BigInteger),
     *(_required(name, Integer) for name in ("place", "among", "photos", "sick_photos", "healthy_photos")),
     *(_required(name, Integer) for name in ("named_photos", "run", "course", "until")),
-    *(_required(name, _Tuple) for name in ("name_votes", "named", "said_diseases", "diseases")),
+    *(
+        _required(name, _Tuple)
+        for name in ("name_votes", "named", "said_diseases", "diseases", "said_shares", "shares")
+    ),
     *(_required(name, Boolean) for name in ("found", "counts", "reviewed", "vouched", "was_healthy", "followed")),
     *(Column(name, Boolean) for name in ("said", "symptomatic")),
     *(Column(name, Double) for name in ("measured", "severity", "baseline")),
@@ -217,10 +221,12 @@ sightings = Table(
     Index(
         "sightings_by_day",
         *("day", "until", "counts", "symptomatic", "block", "station", "diseases", "gauge", "severity", "followed"),
+        "shares",
     ),
     Index(
         "sightings_by_block",
         *("block", "day", "until", "counts", "symptomatic", "station", "diseases", "gauge", "severity", "followed"),
+        "shares",
     ),
     Index("sightings_by_station", "station", "day"),
     Index(

@@ -28,7 +28,7 @@ _TYPES: dict[str, Any] = {
     "b": sa.Boolean,
     "j": sa.JSON,
 }
-_SUMMED = ("station", "diseases", "gauge", "severity", "followed")
+_SUMMED = ("station", "diseases", "gauge", "severity", "followed", "shares")
 
 Rows = list[dict[str, Any]]
 
@@ -98,11 +98,11 @@ def _change_schema() -> None:
         "notes": "id:t* block:t station:t? time:d text:t",
         "reviews": "number:n* step:t station:t stream:t seq:n place:i symptomatic:b? names:t time:d",
         "readings": """station:t* stream:t* seq:n* place:i* among:i track:t box:t? found:b symptomatic:b? present:t
-            label:t? best:t? severity:d? reason:t? gauge:t? leaf:t block:t time:d day:i""",
+            label:t? best:t? severity:d? parts:t? reason:t? gauge:t? leaf:t block:t time:d day:i""",
         "sightings": """leaf:t* block:t* day:i* time:d station:t stream:t seq:n place:i among:i photos:i sick_photos:i
             healthy_photos:i named_photos:i run:i course:i until:i name_votes:t named:t said_diseases:t diseases:t
             found:b counts:b reviewed:b vouched:b was_healthy:b followed:b said:b? symptomatic:b? measured:d?
-            severity:d? baseline:d? gauge:t? queue:i?""",
+            severity:d? baseline:d? gauge:t? queue:i? said_shares:t shares:t""",
     }
     for name, words in tables.items():
         op.create_table(name, *_columns(words))
