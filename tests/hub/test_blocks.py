@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from leafwatch.hub.days import DAY, HOUR, local_minute
 from leafwatch.hub.store.photos import photos_to_ask_for
 from tests.support.dashboard import words
@@ -35,6 +37,20 @@ def test_naming_a_block_keeps_its_one_acknowledged_outbreak_its_settings_and_its
     page = dashboard.get(block).text
     assert 'name="percent" value="15"' in page
     assert '"starter:bean" selected' in page
+
+
+@pytest.mark.parametrize("table", ["observations", "notes"])
+def test_correcting_a_move_leaves_the_wrong_block_its_name_visits_and_notes(dashboard, table):
+    dashboard.status()
+    dashboard.save("/station/north-1/move", block="Hill")
+    if table == "notes":
+        dashboard.save(dashboard.block("Hill") + "/note", text="Sprayed")
+    else:
+        dashboard.save("/scout", block="Hill", files={"photos": ("a.jpg", b"no photo")})
+    dashboard.show(leaf(1))
+    dashboard.save(dashboard.place(), block="Ridge")
+    assert dashboard.table(table, "block")[0] == ("Hill",)
+    assert dashboard.table("leaves", "block") == [("Ridge",)]
 
 
 def test_a_second_station_that_joins_a_block_brings_its_outbreak_and_nobody_is_told_again(dashboard, phone):

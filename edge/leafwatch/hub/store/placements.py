@@ -8,7 +8,7 @@ from leafwatch.hub.errors import FieldError, HubError, NotFound
 from leafwatch.hub.store import blocks
 from leafwatch.hub.store.filing import first_ids, refile, rename_leaves
 from leafwatch.hub.store.sql import fetch, new_id, select_fields
-from leafwatch.hub.store.tables import placements, stations
+from leafwatch.hub.store.tables import notes, placements, stations, visits
 from leafwatch.hub.text import tidy
 
 
@@ -47,7 +47,7 @@ def move_station(connection: Connection, station: str, block_name: str, since: f
 
 
 def correct_placement(connection: Connection, placement: str, block_name: str, since: float | None = None) -> int:
-    """A block that only this placement has is renamed, and one that was never named is merged: nothing stays behind."""
+    """A block that is only this placement is renamed, and one that was never named is merged: nothing stays behind."""
     old, name = get_placement(connection, placement), tidy(block_name, "block")
     block, other = blocks.get_block(connection, old.block), blocks.find_block(connection, name)
     alone = len(fetch(connection, Placement, _PLACEMENTS.where(placements.c.block == block.id))) == 1
@@ -55,7 +55,7 @@ def correct_placement(connection: Connection, placement: str, block_name: str, s
         if any(one.since == since for one in list_placements(connection, old.station)):
             raise FieldError("since", "It has another move at that very time.")
         connection.execute(placements.update().where(placements.c.id == old.id).values(since=since))
-    if alone and (other is None or other.id == block.id):
+    if alone and (other.id == block.id if other else not (block.named and _has_own_record(connection, block.id))):
         blocks.rename_block(connection, block.id, name)
     elif alone and other and not block.named:
         blocks.merge_blocks(connection, block.id, other.id)
@@ -64,6 +64,13 @@ def correct_placement(connection: Connection, placement: str, block_name: str, s
         blocks.set_block(connection, target.id, named=True)
         connection.execute(placements.update().where(placements.c.id == old.id).values(block=target.id))
     return _refile(connection, old.station)
+
+
+def _has_own_record(connection: Connection, block: str) -> bool:
+    """Visits, and notes on the block itself, are about the place, wherever a station really stood."""
+    scouted = select(visits.c.id).where(visits.c.block == block)
+    noted = select(notes.c.id).where(notes.c.block == block, notes.c.station.is_(None))
+    return any(connection.scalar(query.limit(1)) for query in (scouted, noted))
 
 
 def remove_placement(connection: Connection, placement: str) -> int:
