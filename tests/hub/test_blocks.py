@@ -53,6 +53,17 @@ def test_correcting_a_move_leaves_the_wrong_block_its_name_visits_and_notes(dash
     assert dashboard.table("leaves", "block") == [("Ridge",)]
 
 
+def test_a_page_that_says_it_has_asked_for_a_picture_has_asked(dashboard):
+    asked = set()
+    dashboard.hub.link.ask_for_thumbnail = lambda key: asked.add(key.seq)
+    for track in range(3):
+        dashboard.show(leaf(track, "rust", severity=5))
+    for path in (dashboard.block("north-1"), "/station/north-1"):
+        asked.clear()
+        assert dashboard.page(path).count("Asked the station") == 3
+        assert asked == {1, 2, 3}
+
+
 def test_a_second_station_that_joins_a_block_brings_its_outbreak_and_nobody_is_told_again(dashboard, phone):
     first, second = outbreak(dashboard), outbreak(dashboard, "north-2")
     dashboard.check()

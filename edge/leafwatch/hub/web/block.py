@@ -17,6 +17,7 @@ from leafwatch.hub.text import tidy
 from leafwatch.hub.web.charts import Mark, charts_of
 from leafwatch.hub.web.forms import Form, on_submit
 from leafwatch.hub.web.notes import add_note_forms
+from leafwatch.hub.web.pictures import ask_for_thumbnails
 from leafwatch.hub.web.rendering import hub_of, redirect, render
 
 router = APIRouter()
@@ -42,7 +43,8 @@ def page(request: Request, block: str) -> Response:
         marks = [Mark(day_of(note.time), "note", note.text) for note in notes]
         this_week = LEAF.block == block, LEAF.symptomatic, *summaries.latest_in_week(survey.today)
         worst = leaves.worst_sightings(connection, *this_week, count=_WORST)
-        diseases = curve.diseases()
+        cards, diseases = leaves.day_cards(connection, survey.catalogue, worst), curve.diseases()
+        ask_for_thumbnails(hub, cards)
         return render(
             request,
             "block.html",
@@ -57,7 +59,7 @@ def page(request: Request, block: str) -> Response:
                 (one, curve.area(Tally.severity, one), curve.area(Tally.incidence, one))
                 for one in [None, *diseases * (len(diseases) > 1)]
             ],
-            cards=leaves.day_cards(connection, survey.catalogue, worst),
+            cards=cards,
             notes=notes,
             visits=list_visits(connection, tables.visits.c.block == block, count=_VISITS),
             crops=blocks.list_crops(connection),

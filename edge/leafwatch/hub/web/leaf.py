@@ -17,7 +17,7 @@ from leafwatch.hub.store.sql import ObservationKey, has_key
 from leafwatch.hub.store.tables import observations, readings, stations
 from leafwatch.hub.web.charts import Mark, chart_of, span_of
 from leafwatch.hub.web.forms import Form, on_submit
-from leafwatch.hub.web.pictures import ask_for_full_photos, ask_for_pictures
+from leafwatch.hub.web.pictures import ask_for_full_photos, ask_for_pictures, ask_for_thumbnails
 from leafwatch.hub.web.rendering import hub_of, link, number_in, render
 from leafwatch.hub.web.review import save_review
 
@@ -48,9 +48,7 @@ def page(request: Request) -> Response:
             day, cards = 0, leaves.day_cards(connection, catalogue, days[start : start + _PAGE + 1])
         blocks = list_blocks(connection)
     ask_for_pictures(hub, cards[:_FETCHED])
-    for card in cards[:_PAGE]:
-        if not card.pictures:
-            hub.link.ask_for_thumbnail(card.leaf.key.photo)
+    ask_for_thumbnails(hub, cards[:_PAGE])
     marks = [Mark(day_of(one.photo_time), "review", "Reviewed") for one in made]
     marks += [
         Mark(new.day, "gauge", "Measured by another gauge") for new, old in pairwise(days) if new.gauge != old.gauge

@@ -1,6 +1,6 @@
 """Fetching from stations the pictures that a page lacks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from sqlalchemy.exc import DBAPIError
@@ -21,13 +21,18 @@ def ask_for_full_photos(hub: Hub, keys: Iterable[ObservationKey]) -> None:
                 want_photo(connection, key)
 
 
-def ask_for_pictures(hub: Hub, cards: Iterable[Card]) -> None:
+def ask_for_thumbnails(hub: Hub, cards: Iterable[Card]) -> None:
+    for card in cards:
+        if not card.pictures:
+            hub.link.ask_for_thumbnail(card.leaf.key.photo)
+
+
+def ask_for_pictures(hub: Hub, cards: Sequence[Card]) -> None:
     """A thumbnail will do, except for a leaf that is small in its photo."""
+    ask_for_thumbnails(hub, cards)
     large = []
     for card in cards:
         box, size = card.leaf.reading.box, card.leaf.reading.size
-        if not card.pictures:
-            hub.link.ask_for_thumbnail(card.leaf.key.photo)
         if (
             "full" not in card.pictures
             and box

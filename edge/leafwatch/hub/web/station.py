@@ -19,6 +19,7 @@ from leafwatch.hub.store.summaries import LEAF
 from leafwatch.hub.web.charts import DAYS_SHOWN, Mark, charts_of
 from leafwatch.hub.web.forms import Form, on_submit
 from leafwatch.hub.web.notes import add_note_forms
+from leafwatch.hub.web.pictures import ask_for_thumbnails
 from leafwatch.hub.web.rendering import hub_of, number_in, redirect, render
 from leafwatch.protocol.requests import Command
 
@@ -63,6 +64,8 @@ def page(request: Request, name: str) -> Response:
         last_leaves = leaves.worst_sightings(
             connection, own, LEAF.day == max(curve.days, default=0), LEAF.counts, count=_LEAVES
         )
+        cards = leaves.day_cards(connection, catalogue, last_leaves)
+        ask_for_thumbnails(hub, cards)
         capture = "came" if row.recorded >= asked else "waiting" if now < asked + _CAPTURE_SECONDS else "failed"
         return render(
             request,
@@ -76,7 +79,7 @@ def page(request: Request, name: str) -> Response:
             charts=charts_of(
                 curve, catalogue.name, today, marks, {one.day for one in photographed} - curve.days.keys()
             ),
-            cards=leaves.day_cards(connection, catalogue, last_leaves),
+            cards=cards,
             recent=recent,
             pictured=pictured,
             capture=asked and capture,
