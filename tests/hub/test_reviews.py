@@ -166,3 +166,10 @@ def test_review_filters_keeps_its_page_and_lists_the_last_review_first(dashboard
     dashboard.review(old, "confirm")
     assert listed("/review?show=reviewed") == [old.id, pages[1][0]]
     assert listed(f"/review?show=reviewed&block={block}") == [pages[1][0]]
+
+
+def test_known_diseases_may_be_listed_as_people_write_them(dashboard):
+    photo = dashboard.show(RUST, leaf(2, "scab"))
+    for typed in ("rust, scab", "Rust and scab", "rust; scab,", "rust, late stage"):
+        dashboard.review(photo, typed)
+    assert dashboard.table("reviews", "classes") == [("rust; scab",)] * 3 + [("rust, late stage",)]

@@ -1,5 +1,6 @@
 """People's verdicts on leaves: dated facts about the photo that was on the screen. The model's own stays as it is."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from leafwatch.hub.store.tables import blocks, observations, readings, reviews
 from leafwatch.hub.text import tidy
 
 AND = " + "  # between two diseases of one leaf
+
+_LIST_MARKS = re.compile(r"[+,;&/]|\band\b", re.IGNORECASE)
 
 
 class StoredReview(NamedTuple):
@@ -66,14 +69,23 @@ def _read(answer: str, crop: str, scores: Mapping[str, float], catalogue: Catalo
         healthy = [one.name for one in catalogue.of_crop(crop) if not one.diseased]
         odds = {catalogue.present_name(crop, name): score for name, score in scores.items()}
         return False, (max(healthy, key=lambda name: odds.get(name, -1), default=HEALTHY_NAME),)
-    parts = [answer] if catalogue.find(crop, answer) else answer.split(AND.strip())
-    names = [tidy(part, "label", MAX_NAME_LENGTH) for part in parts]
+    names = [tidy(part, "label", MAX_NAME_LENGTH) for part in _names_in(answer, crop, catalogue)]
     if not all(map(class_key, names)):
         raise FieldError("label", "That cannot be a class's name.")
     given = list(dict.fromkeys(catalogue.learn(crop, name, diseased=not sounds_healthy(name)) for name in names))
     if len(given) > 1 and not all(one.diseased for one in given):
         raise FieldError("label", "A leaf is either healthy or has diseases.")
     return given[0].diseased, tuple(one.name for one in given)
+
+
+def _names_in(answer: str, crop: str, catalogue: Catalogue) -> list[str]:
+    """A new name may hold a comma or an "and", so those divide only names that the crop has."""
+    if catalogue.find(crop, answer):
+        return [answer]
+    listed = [part for part in _LIST_MARKS.split(answer) if part.strip()]
+    return (
+        listed if listed and all(catalogue.find(crop, part.strip()) for part in listed) else answer.split(AND.strip())
+    )
 
 
 def list_reviews(
