@@ -33,6 +33,9 @@ def test_symptoms_count_named_or_not_in_all_and_by_disease(dashboard):
     assert dashboard.table("observations", "leaves", "symptomatic")[0] == ("5", "true")
     for page in (dashboard.block("north-1"), "/station/north-1"):
         assert "3 Jun 3 of 4 9.0% rust 2, scab 1, cause unsure 1 1 more unsure" in dashboard.page(page)
+    assert "cause unsure 3.0 50" in dashboard.page(dashboard.block("north-1"))
+    dashboard.show(two)
+    assert "10.0% rust + scab" in dashboard.page("/station/north-1").partition("Latest photos")[2]
 
 
 def test_each_disease_has_its_part_of_a_leafs_severity_until_a_review_changes_the_diseases(dashboard):

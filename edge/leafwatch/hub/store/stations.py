@@ -55,6 +55,7 @@ class RecentObservation(NamedTuple):
     label: str | None
     diseased: bool | None
     symptomatic: bool | None
+    present: tuple[str, ...] | None
     severity_percent: float | None
     reason: str | None
 

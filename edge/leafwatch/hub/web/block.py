@@ -83,7 +83,9 @@ def describe(form: Form, block: str) -> Response:
 @on_submit(router, "/block/{block}/thresholds", page)
 def set_thresholds(form: Form, block: str) -> Response:
     try:
-        thresholds = Thresholds.model_validate({name: form[name].replace(",", ".") for name in Thresholds.model_fields})
+        thresholds = Thresholds.model_validate(
+            {name: form[name].replace(",", ".").strip(" %") for name in Thresholds.model_fields}
+        )
     except ValidationError as error:
         name = str(error.errors()[0]["loc"][0])
         limits = Thresholds.model_json_schema()["properties"][name]
