@@ -89,9 +89,10 @@ def test_calibration_recovers_a_planted_gain():
     scores = random.normal(size=(4000, 3))
     labels = (softmax(2.5 * scores).cumsum(axis=1) < random.random((4000, 1))).sum(axis=1)
     gain = doubt.fit_gain(scores, labels, 4000)
-    answered = softmax(gain * scores).max(axis=1) >= doubt.fit_calibration(gain, scores, labels).threshold
+    right = scores.argmax(axis=1) == labels
+    answered = softmax(gain * scores).max(axis=1) >= doubt.fit_calibration(gain, scores, right, 4000).threshold
     assert gain == pytest.approx(2.5, rel=0.08)
-    assert 0.015 < np.mean((scores.argmax(axis=1) != labels)[answered]) < 0.045
+    assert 0.015 < np.mean(~right[answered]) < 0.045
 
 
 @pytest.mark.parametrize("coin_tosses", [0, 200])
@@ -99,7 +100,7 @@ def test_no_answer_is_under_75_percent_sure_however_many_others_are_right(coin_t
     """Among 1,000 sure photos, a budget of 3% wrong answers would pay for some 50 coin tosses."""
     confidence = np.concatenate([np.full(1000, 0.999), np.linspace(0.6, 0.51, coin_tosses)])
     labels = np.concatenate([np.zeros(1000, int), np.arange(coin_tosses) % 2])
-    calibration = doubt.fit_calibration(1.0, np.log(np.column_stack([confidence, 1 - confidence])), labels)
+    calibration = doubt.fit_calibration(1.0, np.log(np.column_stack([confidence, 1 - confidence])), labels == 0, 1000)
     assert calibration.doubts(np.array([[0.749, 0.251], [0.751, 0.249]])).tolist() == [True, False]
 
 
