@@ -119,9 +119,8 @@ class Leaflike(Guard):
     familiarity: ClassVar[Familiarity] = Familiarity.FOREIGN
 
     limit: float
-    knows_foliage: bool = (
-        False  # many training photos showed no clear leaf, as with cereals, so its symptoms are believed
-    )
+    # Many training photos showed no clear leaf, as with cereals, so the symptoms of such foliage are believed.
+    knows_foliage: bool = False
 
     def fits(self, feature_count: int, class_count: int) -> bool:
         return True

@@ -119,7 +119,8 @@ def fit_model(method: Method, measured: Measured, progress: Progress | None = No
     right = memberships[np.arange(len(held)), scores.argmax(axis=1)] == 1
     gain = doubt.fit_gain(scores, np.where(right, scores.argmax(axis=1), labels), count)
     calibration = doubt.fit_calibration(gain, scores[familiar], right[familiar], count)
-    odds = disease_odds(calibration.probabilities(scores), is_healthy)
+    probabilities = calibration.probabilities(scores)
+    odds = disease_odds(probabilities, is_healthy)
     gauge_odds = np.array([measured.readings[at].gauge_odds for at in held])
     symptoms = fit_symptoms(odds, gauge_odds, ~is_healthy[labels], count)
     mixtures = None
@@ -127,7 +128,7 @@ def fit_model(method: Method, measured: Measured, progress: Progress | None = No
         (fit, measured.readings[at].lesions) for one in folds if (fit := one.fitted.of_lesions) for at in one.numbers
     ]
     if whole.of_lesions and len(lesions) == len(held):
-        named = ~calibration.doubts(calibration.probabilities(scores))
+        named = ~calibration.doubts(probabilities)
         mixtures = fit_mixtures(whole.of_lesions, lesions, scores, named, memberships, is_healthy)
 
     def model_of(fitted: Fitted) -> Model:

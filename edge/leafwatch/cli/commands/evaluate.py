@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -83,9 +84,8 @@ def _score(source: str, model: "Model", examples: Sequence["Example"]) -> list[b
         )
     spellings = {class_key(name): name for name in model.classes}
     present = [[spellings.get(class_key(name), name) for name in (one.label, *one.others)] for one in examples]
-    # Where the label names several diseases and no main one, any of them is the right top class.
     truth = [
-        one.best if one.best and one.best in names and not example.has_main else names[0]
+        replace(example, label=names[0], others=tuple(names[1:])).truth_for(one.best)
         for example, names, one in zip(examples, present, found, strict=True)
     ]
     for example, diagnosis in zip(examples, found, strict=True):
