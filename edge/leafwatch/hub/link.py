@@ -15,7 +15,7 @@ from leafwatch.hub.live import LiveViews
 from leafwatch.hub.receipts import Receipts
 from leafwatch.hub.store.database import Database
 from leafwatch.hub.store.photos import photos_to_ask_for
-from leafwatch.hub.store.remote import sort_orders, take_held
+from leafwatch.hub.store.remote import Order, sort_orders, take_held
 from leafwatch.hub.store.sql import ObservationKey
 from leafwatch.hub.store.stations import count_drop
 from leafwatch.hub.store.streams import StreamKey, stream_rows
@@ -58,7 +58,8 @@ class Link:
         self._deaf: str | None = None  # why no station can be heard
         self._receipts, self._sensor_receipts = Receipts(), Receipts()
         self.live_views = LiveViews()
-        self._orders: deque[tuple[str, Command]] = deque(maxlen=1000)
+        self._orders: deque[Order] = deque(maxlen=1000)  # from other threads
+        self._unsent: list[Order] = []  # kept through a failed write
         self._asked: dict[ObservationKey, float] = {}
         self._next_ask = self._caught_up_at = 0.0
         self._failed_at = float("-inf")
@@ -178,8 +179,8 @@ class Link:
         for status, holdings in committed.statuses:
             self._receipts.note_status(status, holdings)
         self._note_readings(committed)
-        self._orders.extend(held_orders)
-        self._orders.extend((station, Command(command="status")) for station in committed.unexpected)
+        self._unsent += held_orders
+        self._unsent += ((station, Command(command="status")) for station in committed.unexpected)
         for frame in committed.frames:
             self.live_views.show(frame)
         if self.connected_since:
@@ -224,10 +225,12 @@ class Link:
             self._next_ask = self._clock.uptime() + _ASK_SECONDS
             with self._database.write() as connection:
                 keys = photos_to_ask_for(connection, self._clock.timestamp())
-            self._orders.extend((key.station, Command(command="photo", stream=key.stream, seq=key.seq)) for key in keys)
-        if orders := [self._orders.popleft() for _ in range(len(self._orders))]:
+            self._unsent += ((key.station, Command(command="photo", stream=key.stream, seq=key.seq)) for key in keys)
+        self._unsent += (self._orders.popleft() for _ in range(len(self._orders)))
+        if self._unsent:
             with self._database.write() as connection:
-                orders = sort_orders(connection, orders, self._clock.timestamp())
+                orders = sort_orders(connection, self._unsent, self._clock.timestamp())
+            self._unsent = []
             for station, command in orders:
                 self.transport.publish(topics.topic(station, topics.COMMAND), command.encode())
 
