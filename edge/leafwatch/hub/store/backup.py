@@ -5,7 +5,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import LargeBinary, delete, exists, select
+from sqlalchemy import Connection, LargeBinary, MetaData, Table, delete, exists, select
 from sqlalchemy.exc import DBAPIError
 
 from leafwatch.core.files import sync_folder
@@ -16,6 +16,7 @@ from leafwatch.hub.store.settings import forget_hub
 from leafwatch.hub.store.tables import observations, reviews, sessions
 
 _NO_ROOM = ("SQLITE_FULL", "SQLITE_IOERR")
+_SOURCE = "source"
 
 
 def back_up(database: Database, target: Path) -> None:
@@ -56,12 +57,24 @@ def _cause(error: BaseException) -> BaseException:
 
 
 def _copy(source: Database, target: Database) -> None:
-    with source.read() as reading, target.write() as writing:
+    """Closing the target lets go of the source. It connects again if it is used later."""
+    with closing(target), source.read() as reading, target.write() as writing:
+        if attached := source.file and target.file:  # SQLite then copies the rows by itself
+            writing.exec_driver_sql(f"ATTACH DATABASE ? AS {_SOURCE}", (str(source.file.absolute()),))
         for table in metadata.sorted_tables:
             writing.execute(delete(table))
-            if table is not sessions:
-                bulky = any(isinstance(column.type, LargeBinary) for column in table.columns)
-                rows = reading.execute(select(table).execution_options(yield_per=10 if bulky else 2000))
-                for some in rows.mappings().partitions():
-                    writing.execute(table.insert(), [dict(row) for row in some])
+            if table is sessions:
+                continue
+            if attached:
+                rows = select(table.to_metadata(MetaData(), schema=_SOURCE))
+                writing.execute(table.insert().from_select(table.c.keys(), rows))
+            else:
+                _copy_rows(table, reading, writing)
         forget_hub(writing)
+
+
+def _copy_rows(table: Table, reading: Connection, writing: Connection) -> None:
+    bulky = any(isinstance(column.type, LargeBinary) for column in table.columns)
+    rows = reading.execute(select(table).execution_options(yield_per=10 if bulky else 2000))
+    for some in rows.mappings().partitions():
+        writing.execute(table.insert(), [dict(row) for row in some])

@@ -9,11 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from alembic.runtime.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, inspect, make_url
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from leafwatch.hub.errors import HubError, NewerSchemaError
@@ -34,9 +30,9 @@ class Database:
 
     def __init__(self, state_dir: Path, url: str | None = None) -> None:
         self.state_dir = state_dir
-        self._file = None if url else state_dir / FILE_NAME
-        address = _postgres_url(url) if url else URL.create("sqlite", database=str(self._file))
-        self.name = str(self._file or address.set(query={}))  # a URL prints without its password
+        self.file = None if url else state_dir / FILE_NAME
+        address = _postgres_url(url) if url else URL.create("sqlite", database=str(self.file))
+        self.name = str(self.file or address.set(query={}))  # a URL prints without its password
         self.is_shared = bool(url)  # whether several hubs may run on it
         self._readers = _engine(address, pool_size=8)
         # One writing connection: older SQLite can corrupt its log when two write and checkpoint at once.
@@ -55,9 +51,9 @@ class Database:
                 raise HubError(f"no hub has kept its data in {self.name}; check --state-dir and --database")
             if found is not None:
                 require_known(found, self.name)
-            if self._file and not self._file.exists():
-                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                self._file.touch(mode=0o600)
+            if self.file and not self.file.exists():
+                self.file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self.file.touch(mode=0o600)
             if found != known_revisions()[0]:
                 self._migrate()
         except (DBAPIError, sqlite3.Error) as error:
@@ -66,21 +62,24 @@ class Database:
 
     def revision(self) -> str | None:
         """None for an empty database."""
-        if self._file and not self._file.exists():
+        if self.file and not self.file.exists():
             return None
         with self.read() as connection:
-            found = MigrationContext.configure(connection).get_current_revision()
+            found = _revision_of(connection)
             if found is None and inspect(connection).get_table_names():
                 raise HubError(f"{self.name} holds another program's tables; give the hub an empty database")
             return found
 
     def _migrate(self) -> None:
-        if self._file:
+        from alembic import command  # slow to import, and seldom needed
+        from alembic.config import Config
+
+        if self.file:
             raw = self._writer.raw_connection()
             raw.cursor().execute("PRAGMA journal_mode = WAL")
             raw.close()
         with self.write() as connection:
-            if MigrationContext.configure(connection).get_current_revision() == known_revisions()[0]:
+            if _revision_of(connection) == known_revisions()[0]:
                 return  # another process was quicker
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
@@ -103,7 +102,7 @@ class Database:
     def _turn_among_processes(self) -> Iterator[None]:
         """`import-trial` writes while the hub runs. SQLite would fail a transaction that had read before it wrote."""
         with ExitStack() as held:
-            if self._file:
+            if self.file:
                 held.callback(os.close, folder := os.open(self.state_dir, os.O_RDONLY))
                 fcntl.flock(folder, fcntl.LOCK_EX)
             yield
@@ -119,8 +118,13 @@ class Database:
 
 
 def known_revisions() -> list[str]:
-    """Newest first."""
-    return [script.revision for script in ScriptDirectory(str(MIGRATIONS)).walk_revisions()]
+    """Newest first. A script's name begins with its revision."""
+    return sorted((script.name.partition("_")[0] for script in MIGRATIONS.glob("versions/[0-9]*.py")), reverse=True)
+
+
+def _revision_of(connection: Connection) -> str | None:
+    is_versioned = inspect(connection).has_table("alembic_version")
+    return connection.scalar(text("SELECT version_num FROM alembic_version")) if is_versioned else None
 
 
 def require_known(revision: str, holder: object) -> None:
