@@ -1,5 +1,6 @@
 """The same tests on SQLite and on PostgreSQL."""
 
+import random
 import time
 from contextlib import closing
 from datetime import UTC, datetime
@@ -7,23 +8,25 @@ from datetime import UTC, datetime
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from sqlalchemy import select, text
 
 from leafwatch.hub import exports
 from leafwatch.hub.days import DAY, iso_time
 from leafwatch.hub.errors import HubError
 from leafwatch.hub.inbox import commit
-from leafwatch.hub.store import photos, reviews, stations
+from leafwatch.hub.store import photos, reviews, stations, tables
 from leafwatch.hub.store.backup import back_up, restore
-from leafwatch.hub.store.database import Database
+from leafwatch.hub.store.database import MIGRATIONS, Database, known_revisions
+from leafwatch.hub.store.fleet_tables import station_states
 from leafwatch.hub.store.schema import metadata
 from leafwatch.hub.store.settings import hub_id
-from leafwatch.hub.store.sql import ObservationKey, ReadingKey
+from leafwatch.hub.store.sql import ObservationKey, ReadingKey, among
 from leafwatch.hub.survey import Survey
 from leafwatch.protocol.observation import Observation, Pictures
 from leafwatch.protocol.status import Health, StationStatus
 from leafwatch.protocol.transport import Received
-from tests.support.hubs import deliver, leaf, observation, photo_of
+from tests.support.hubs import deliver, leaf, observation, open_store, photo_of
 
 NOW = time.time()
 
@@ -224,3 +227,44 @@ def test_a_problem_that_the_pages_show_elsewhere_is_no_reason_for_a_visit(store,
     health = Health(camera="ok", **problems)
     deliver(store, StationStatus(station="north-1", online=True, health=health), channel="status")
     assert chores(store) == ("the power supply is too weak",)
+
+
+def test_statuses_in_one_batch_leave_what_they_would_one_by_one(store, tmp_path):
+    dice, said_at = random.Random(1), datetime.fromtimestamp(NOW - 3000, UTC)
+    choices = {
+        "station": "abcdefgh",
+        "online": (True, True, False),
+        "stream": (None, "s1", "s2"),
+        "health": (None, Health(camera="ok"), Health(camera="fault")),
+        "heartbeat_seconds": (60, 1800),
+        "time": (None, said_at),
+        "clock_trusted": (False, False, True),
+        "boot": ("b1", "b2"),
+        "uptime": (10.0, 5000.0),
+    }
+    statuses = [StationStatus(**{name: dice.choice(some) for name, some in choices.items()}) for _ in range(40)]
+    kept = [column for column in tables.stations.c if column.name != "block"], tables.boots.c, station_states.c
+
+    def state(database):
+        with database.read() as connection:
+            return [sorted(connection.execute(select(*columns)), key=lambda row: repr(row[:2])) for columns in kept]
+
+    with closing(open_store(tmp_path / "apart")) as apart:
+        for now, batch in ((NOW, statuses[:20]), (NOW + 900, statuses[20:])):
+            deliver(store, *batch, channel="status", now=now)
+            for status in batch:
+                deliver(apart, status, channel="status", now=now)
+            assert state(store) == state(apart)
+
+
+def test_any_text_can_be_looked_for_in_a_list(store):
+    odd = ['a"b', "a\\", "{a,b}", "NULL", " é\n", ""]
+    with store.write() as connection:
+        connection.execute(tables.settings.insert(), [{"name": name, "value": "x"} for name in [*odd, "a", "b"]])
+        column = tables.settings.c.name
+        for wanted in (odd, []):
+            assert sorted(connection.scalars(select(column).where(among(connection, column, wanted)))) == sorted(wanted)
+
+
+def test_the_scripts_names_give_the_revisions():
+    assert known_revisions() == [script.revision for script in ScriptDirectory(str(MIGRATIONS)).walk_revisions()]

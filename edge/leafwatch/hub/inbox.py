@@ -12,7 +12,7 @@ from leafwatch.hub.store.photos import store_pictures
 from leafwatch.hub.store.remote import note_settings
 from leafwatch.hub.store.results import join_rescores
 from leafwatch.hub.store.sensors import add_readings, sensor_holdings
-from leafwatch.hub.store.stations import count_drop, note_pulses, note_status, note_update
+from leafwatch.hub.store.stations import Said, count_drop, note_pulses, note_statuses, note_update
 from leafwatch.hub.store.streams import StreamKey, StreamRow, reconcile, stream_rows
 from leafwatch.hub.store.tables import stations
 from leafwatch.protocol import topics
@@ -62,7 +62,7 @@ def commit(
     connection: Connection, messages: Sequence[Received], now: float, *, prompt: bool = True, thumbnails: bool = True
 ) -> Committed:
     """Messages that are not `prompt` may have waited, at the broker or for the database."""
-    observations, readings, others, causes, pulses = [], [], [], {}, {}
+    observations, readings, said, others, causes, pulses = [], [], [], [], {}, {}
     dropped: Counter[str] = Counter()
     for message in messages:
         try:
@@ -76,6 +76,8 @@ def commit(
                 observations.append(content)
             elif isinstance(content, SensorReading):
                 readings.append(content)
+            elif isinstance(content, StationStatus):
+                said.append(Said(content, live=not message.retained))
             else:
                 others.append((content, message.retained))
         except MessageError as error:
@@ -88,11 +90,10 @@ def commit(
     if readings:
         result.readings_held = add_readings(connection, readings, now)
         result.readings_grew = list(result.readings_held)
-    statuses = [content for content, _ in others if isinstance(content, StationStatus) and content.stream]
+    note_statuses(connection, said, now, prompt=prompt)
+    statuses = [status for status, _ in said if status.stream]
     for content, retained in others:
         match content:
-            case StationStatus():
-                note_status(connection, content, now, live=not retained, prompt=prompt)
             case UpdateReport():
                 note_update(connection, content, now)
             case SettingsReport():

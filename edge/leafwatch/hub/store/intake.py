@@ -1,6 +1,6 @@
 """Storing observations, each exactly once, with a reading for each of their leaves."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, select
@@ -41,12 +41,14 @@ def add_observations(connection: Connection, batch: Sequence[Observation], now: 
     return placed
 
 
+def unknown_stations(connection: Connection, ids: Collection[str]) -> set[str]:
+    queries = (select(stations.c.id).where(among(connection, stations.c.id, some)) for some in chunks(list(ids)))
+    return set(ids).difference(*(connection.scalars(query).all() for query in queries))
+
+
 def register_stations(connection: Connection, first_streams: Mapping[str, str | None], now: float) -> None:
     """A new station is a block of its own, until somebody says otherwise."""
-    queries = (
-        select(stations.c.id).where(among(connection, stations.c.id, some)) for some in chunks(list(first_streams))
-    )
-    for name in sorted(first_streams.keys() - {name for query in queries for name in connection.scalars(query)}):
+    for name in sorted(unknown_stations(connection, first_streams)):
         block = block_called(connection, name, named=False).id
         row = {"id": name, "block": block, "heard": now, "recorded": now, "stream": first_streams[name]}
         connection.execute(stations.insert(), row | {"retired": False})

@@ -21,11 +21,11 @@ from sqlalchemy import (
     bindparam,
     cast,
     func,
-    literal,
     literal_column,
     select,
 )
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.types import NullType
 
 from leafwatch.hub.errors import HubError
 
@@ -80,7 +80,7 @@ def select_fields(kind: type[NamedTuple], table: FromClause, /, **computed: Colu
 
 def fetch(connection: Connection, kind: type[Row], query: Select[Any]) -> list[Row]:
     """The rows of a query that began with `select_fields(kind, ...)`."""
-    return list(map(kind._make, connection.execute(query)))
+    return list(map(kind._make, connection.execute(query).all()))
 
 
 def insert_into(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
@@ -118,11 +118,14 @@ def _inserting(connection: Connection, table: Table, rows: Rows) -> tuple[sqlite
     return statement.from_select(names, select(given.table_valued(*names))), {"rows": json.dumps(rows)}
 
 
-def among(connection: Connection, column: ColumnElement[Any], values: Collection[Any]) -> ColumnElement[bool]:
+def among(connection: Connection, column: ColumnElement[str], values: Collection[str]) -> ColumnElement[bool]:
     """`IN`, for a long list on a busy path: PostgreSQL gets it as one array."""
     if connection.dialect.name == "sqlite":
         return column.in_(values)
-    return column == any_(literal(list(values), postgresql.ARRAY(column.type)))
+    # Written out here, since the driver takes longer over a list than the server over the query.
+    # It has no type: a cast from text would be made again for each row.
+    quoted = ('"' + value.replace("\\", "\\\\").replace('"', '\\"') + '"' for value in values)
+    return column == any_(bindparam(None, "{" + ",".join(quoted) + "}", NullType()))
 
 
 def chunks(items: Sequence[Item], size: int = 500) -> Iterator[Sequence[Item]]:

@@ -1,6 +1,8 @@
 """Stations, as they report themselves."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, func, select
@@ -8,16 +10,29 @@ from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, func, 
 from leafwatch.hub.store.blocks import suggest_crop
 from leafwatch.hub.store.catalogue import Catalogue
 from leafwatch.hub.store.fleet_tables import station_states
-from leafwatch.hub.store.intake import FROM_A_FOLDER, register_stations
+from leafwatch.hub.store.intake import FROM_A_FOLDER, register_stations, unknown_stations
 from leafwatch.hub.store.sensors import retime_readings
 from leafwatch.hub.store.sql import AnyRow, among, chunks, fetch, insert_into, select_fields, upsert
 from leafwatch.hub.store.tables import drops, observations, stations, streams
-from leafwatch.hub.store.times import Start, is_plausible, learn_starts
+from leafwatch.hub.store.times import BootKey, Start, is_plausible, learn_starts
 from leafwatch.protocol.status import PULSE_SECONDS, Problem, StationStatus
 from leafwatch.protocol.update import UpdateReport
 
 _SHOWN_ELSEWHERE = (Problem.CAMERA, Problem.LOW_DISK, Problem.NO_MODEL)
 _SUGGESTED = 200
+_NOT_SAID = ("block", "recorded", "retired")  # but an upsert must name them
+_SAID = [
+    stations.c[name]
+    for name in (
+        *("id", *_NOT_SAID, "heard", "online", "stream", "former_stream", "twin_heard", "heartbeat", "model"),
+        "camera_fault_since",
+    )
+]
+
+
+class Said(NamedTuple):
+    status: StationStatus
+    live: bool  # or else the broker replayed it
 
 
 class StationRow(NamedTuple):
@@ -79,12 +94,42 @@ class Drop(NamedTuple):
     time: float
 
 
-def note_status(connection: Connection, status: StationStatus, now: float, *, live: bool, prompt: bool) -> None:
-    """A status that is not `live` was replayed by the broker, and one that is not `prompt` may have waited there."""
-    said_at = status.time.timestamp() if status.time else None
-    sound = status.clock_trusted and said_at is not None and is_plausible(said_at, now)
-    register_stations(connection, {status.station: status.stream}, min(said_at, now) if said_at and sound else now)
-    _learn_model(connection, status)
+def note_statuses(connection: Connection, batch: Sequence[Said], now: float, *, prompt: bool) -> None:
+    """In the order in which they came. Those that are not `prompt` may have waited at the broker."""
+    first = {said.status.station: said for said in reversed(batch)}
+    for name in sorted(unknown_stations(connection, first)):
+        status = first[name].status
+        register_stations(connection, {name: status.stream}, min(_sound_time(status, now) or now, now))
+    queries = (select(*_SAID).where(among(connection, stations.c.id, some)) for some in chunks(list(first)))
+    rows = {row["id"]: dict(row) for query in queries for row in connection.execute(query).mappings()}
+    for status, live in batch:
+        row = rows[status.station]
+        if status.classes and (status.model is None or status.model != row["model"]):
+            _learn_model(connection, status)
+        row |= _changes(row, status, now, live=live, prompt=prompt)
+    starts, states = _learn_boots(connection, batch, now, prompt=prompt), defaultdict[str, dict[str, Any]](dict)
+    for status, _ in batch:
+        spoke, key = now, (status.station, status.boot or "")
+        if status.time and status.uptime is not None and (start := starts.get(key)):
+            spoke = min(now, start.began + status.uptime)
+            if status.sensors:
+                retime_readings(connection, key, start, now)
+        state = states[status.station]
+        state |= {"station": status.station, "asleep_until": spoke + status.sleep.seconds if status.sleep else None}
+        if status.health:
+            state["pictures_held"] = bool(status.data and status.data.pictures_held)
+    for table, changed in ((stations, rows), (station_states, states)):
+        for _, alike in groupby(sorted(changed.values(), key=len), key=len):  # a status with no health names fewer
+            upsert(connection, table, list(alike), keep=_NOT_SAID)
+
+
+def _sound_time(status: StationStatus, now: float) -> float | None:
+    said_at = status.time.timestamp() if status.time and status.clock_trusted else None
+    return said_at if said_at and is_plausible(said_at, now) else None
+
+
+def _changes(row: Mapping[str, Any], status: StationStatus, now: float, *, live: bool, prompt: bool) -> dict[str, Any]:
+    """What a status does to its station's row."""
     values: dict[str, Any] = {"online": status.online}
     if health := status.health:
         fault = (health.camera_detail or "fault") if health.camera == "fault" else None
@@ -95,35 +140,32 @@ def note_status(connection: Connection, status: StationStatus, now: float, *, li
             "model": status.model,
             "model_crop": status.crop,
             "camera_fault": fault,
-            "camera_fault_since": func.coalesce(stations.c.camera_fault_since, now) if fault else None,
+            "camera_fault_since": (row["camera_fault_since"] or now) if fault else None,
             "disk_free": health.disk_free_bytes,
             "trouble": "; ".join(troubles) or None,
         }
     if status.stream:
         values["stream"] = status.stream
-        values["former_stream"] = case(
-            (stations.c.stream != status.stream, stations.c.stream), else_=stations.c.former_stream
-        )
-        if live and status.online:  # a replaced stream that speaks again is a second device with the same id
-            values["twin_heard"] = case((stations.c.former_stream == status.stream, now), else_=stations.c.twin_heard)
+        if row["stream"] not in (None, status.stream):
+            values["former_stream"] = row["stream"]
+        if live and status.online and row["former_stream"] == status.stream:
+            values["twin_heard"] = now  # a replaced stream that speaks again is a second device with the same id
     if live and status.time:
         values["heard"] = now
-    elif live and prompt and not status.online:
+    elif live and prompt and not status.online and row["online"] and (row["heartbeat"] or 0) > PULSE_SECONDS:
         # A last will. Statuses are far apart, so without pulses the station may have been well long after the last.
-        unheard = stations.c.online, stations.c.heard < now - PULSE_SECONDS, stations.c.heartbeat > PULSE_SECONDS
-        values["heard"] = case((and_(*unheard), now - PULSE_SECONDS), else_=stations.c.heard)
-    connection.execute(stations.update().where(stations.c.id == status.station).values(values))
-    spoke = now
-    if status.boot and status.uptime is not None and said_at:
-        key, start = (status.station, status.boot), Start((said_at if sound else now) - status.uptime, sound, prompt)
-        if known := learn_starts(connection, [key], [(key, start)] if sound or live else [], now).get(key):
-            spoke = min(now, known.began + status.uptime)
-            if status.sensors:
-                retime_readings(connection, key, known, now)
-    state: dict[str, Any] = {"asleep_until": spoke + status.sleep.seconds if status.sleep else None}
-    if status.health:
-        state["pictures_held"] = bool(status.data and status.data.pictures_held)
-    upsert(connection, station_states, [{"station": status.station, **state}])
+        values["heard"] = max(row["heard"], now - PULSE_SECONDS)
+    return values
+
+
+def _learn_boots(connection: Connection, batch: Sequence[Said], now: float, *, prompt: bool) -> dict[BootKey, Start]:
+    keys, readings = [], []
+    for status, live in batch:
+        if status.boot and status.uptime is not None and status.time:
+            keys.append(key := (status.station, status.boot))
+            if (said_at := _sound_time(status, now)) or live:
+                readings.append((key, Start((said_at or now) - status.uptime, bool(said_at), prompt)))
+    return learn_starts(connection, keys, readings, now)
 
 
 def note_pulses(connection: Connection, seconds: Mapping[str, int], now: float) -> set[str]:
@@ -140,10 +182,9 @@ def note_pulses(connection: Connection, seconds: Mapping[str, int], now: float) 
 
 def _learn_model(connection: Connection, status: StationStatus) -> None:
     """A model that is new to the station tells its block's crop, if nobody has, and that crop's classes."""
-    known = connection.execute(select(stations.c.block, stations.c.model).where(stations.c.id == status.station)).one()
-    if status.classes and (status.model is None or status.model != known.model):
-        crop = suggest_crop(connection, known.block, status.crop)
-        Catalogue(connection).learn_model(crop, status.classes, (status.healthy, *status.also_healthy))
+    block = connection.execute(select(stations.c.block).where(stations.c.id == status.station)).scalar_one()
+    crop = suggest_crop(connection, block, status.crop)
+    Catalogue(connection).learn_model(crop, status.classes, (status.healthy, *status.also_healthy))
 
 
 def note_update(connection: Connection, report: UpdateReport, now: float) -> None:
