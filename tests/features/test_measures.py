@@ -8,7 +8,8 @@ from scipy.linalg import logm
 
 from leafwatch.features.colour import SCREENED_PLANES, colour_plane, dominant_colours
 from leafwatch.features.edges import edge_shares
-from leafwatch.features.moments import BATCH, WEIGHTINGS, matrix_logarithms, weighted_covariances
+from leafwatch.features.logarithms import matrix_logarithms
+from leafwatch.features.moments import BATCH, WEIGHTINGS, weighted_covariances
 from leafwatch.features.tamura import tamura_features
 from leafwatch.features.wavelets import STATISTIC_COUNT, wavelet_statistics
 
@@ -88,6 +89,12 @@ def test_weighted_covariances_and_their_logarithms_equal_numpy_and_scipy():
     for mean, covariance, weight in zip(means, covariances, np.hstack(weights), strict=True):
         np.testing.assert_allclose(mean, np.average(values, axis=1, weights=weight), atol=1e-5)
         np.testing.assert_allclose(covariance, np.cov(values, aweights=weight, bias=True), atol=1e-5)
-    np.testing.assert_allclose(
-        matrix_logarithms(covariances, 0.01)[0], logm(covariances[0] + 0.01 * np.eye(5)), atol=1e-5
-    )
+
+
+@pytest.mark.parametrize("size", [1, 5, 32])
+def test_matrix_logarithms_match_scipys_from_no_variance_to_the_largest(size):
+    axes = np.linalg.qr(np.random.default_rng(size).normal(size=(3, size, size)))[0]
+    variances = np.array([np.zeros(size), np.geomspace(10, 1e-5, size), np.geomspace(99, 0.1, size)])
+    covariances = axes * variances[:, None] @ axes.transpose(0, 2, 1)
+    expected = [logm(one + 0.01 * np.eye(size)) for one in covariances]
+    np.testing.assert_allclose(matrix_logarithms(covariances, 0.01), expected, atol=5e-4)

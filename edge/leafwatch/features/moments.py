@@ -34,16 +34,6 @@ def weighted_covariances(samples: Floats, weights: Floats) -> tuple[Array, Array
     return means, moments[:, :-1, :-1] - means[:, :, None] * means[:, None, :]
 
 
-def matrix_logarithms(covariances: Array, floor: float) -> Array:
-    """The log-Euclidean map: N×C×C → log(covariance + floor × I), where the Euclidean distance suits covariances.
-
-    >>> matrix_logarithms(np.diag([np.e**2 - 1, 0])[None], floor=1).round(6).tolist()
-    [[[2.0, 0.0], [0.0, 0.0]]]
-    """
-    values, vectors = np.linalg.eigh(covariances)
-    return (vectors * np.log(np.maximum(values, 0) + floor)[:, None, :]) @ vectors.transpose(0, 2, 1)
-
-
 @kernel
 def _add_products(samples: Floats, weights: Floats, sums: Floats) -> None:
     """Each channel times two others at a time: twelve sums, which fit in the registers."""

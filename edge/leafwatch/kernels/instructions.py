@@ -49,6 +49,7 @@ for _function, _name in [
     (operator.iadd, "fadd"),
     (operator.sub, "fsub"),
     (operator.mul, "fmul"),
+    (operator.truediv, "fdiv"),
 ]:
     _define_operator(_function, _name)
 

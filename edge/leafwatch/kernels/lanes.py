@@ -1,8 +1,8 @@
 """Eight float32 numbers in one value, for kernels: one AVX register, or two of NEON's.
 
 LLVM vectorises only an innermost loop, which sends a filter's partial sums through memory. With lanes they stay in
-registers. Lanes have `+`, `-` and `*`. An index counts the elements of a C-contiguous array of any shape, and, as with
-Numba's own indexing, it is checked only under NUMBA_BOUNDSCHECK=1.
+registers. Lanes have `+`, `-`, `*` and `/`. An index counts the elements of a C-contiguous array of any shape, and, as
+with Numba's own indexing, it is checked only under NUMBA_BOUNDSCHECK=1.
 
 These functions exist only within kernels; `instructions.py` has their machine code.
 """

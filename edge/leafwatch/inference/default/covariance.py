@@ -9,7 +9,8 @@ from typing import ClassVar
 import numpy as np
 
 from leafwatch.core.arrays import Array, Floats
-from leafwatch.features.moments import BATCH, WEIGHTINGS, matrix_logarithms, weighted_covariances
+from leafwatch.features.logarithms import matrix_logarithms
+from leafwatch.features.moments import BATCH, WEIGHTINGS, weighted_covariances
 from leafwatch.imaging.leaf import Leaf
 from leafwatch.imaging.surroundings import BANDS, COLOUR, DEPTH, GRAIN, KNEES, MAX_DEPTH, PLANES, surroundings_of
 from leafwatch.imaging.tissue import LIGHT, RED, YELLOW, tissue_of
