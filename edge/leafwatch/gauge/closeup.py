@@ -6,16 +6,18 @@ import cv2
 import numpy as np
 
 from leafwatch.classifiers.oblivious import ObliviousTrees
-from leafwatch.core.arrays import Array, Floats, Mask
+from leafwatch.core.arrays import Floats, Mask
 from leafwatch.gauge import filters
-from leafwatch.gauge.context import Context, Planes
+from leafwatch.gauge.context import Context
+from leafwatch.gauge.contrast import against, against_nearby
 from leafwatch.gauge.cropping import Crop
-from leafwatch.gauge.filters import difference, enlarged, halved, smoothed, to_bytes
-from leafwatch.imaging.regions import SQUARE, middle
-from leafwatch.kernels.jit import REORDER, kernel
+from leafwatch.gauge.filters import difference, halved, smoothed, to_bytes
+from leafwatch.gauge.lines import lines
+from leafwatch.gauge.planes import Planes
+from leafwatch.imaging.regions import SQUARE, middle, middles
 
 _PLANES = 72
-_GAINS = (90, 300, 120)
+_GAINS, _GROUND_GAINS = (90, 300, 120), (54, 180, 72)
 _LEAST_SAMPLE, _LAST_GREEN = 200, 40  # pixels; the greenest fortieth of them
 _BROWNED, _KHAKI, _DULL, _DULL_RANGE = 0.14, -0.01, 0.36, 0.26  # in log colour: two of redness, two of yellowness
 _MOSTLY, _SURELY = 0.4, np.float32(5)  # of the leaf; a logit
@@ -33,46 +35,45 @@ class Closeup(Context):
     def __init__(self, crop: Crop) -> None:
         bgr = halved(crop.bgr)
         self.planes = planes = Planes(_PLANES, bgr.shape)
-        self._colour = colour = light, red, yellow = filters.colour_planes(bgr)
+        self._colour = colour = _, red, yellow = filters.colour_planes(bgr)
         inside = crop.cover > 127
         depth = _distance(inside) - _distance(~inside)
         core, ground = _or_all(depth > min(2 * crop.coarseness, depth.max() / 2)), _or_all(depth < -crop.coarseness)
         self.depth = to_bytes(depth, 12 / crop.coarseness)
-        own = [to_bytes(light, 60, 4), to_bytes(red, 200), to_bytes(yellow, 80, 0.4)]
-        planes.add(self.depth, to_bytes(depth, 4), *own, to_bytes(0.25 * yellow - red, 200, 0.15))
+        planes.add(self.depth, to_bytes(depth, 4))
+        self._cells = filters.colour_cells(against(colour, (4, 0, 0.4), (60, 200, 80), planes.room(3)))
+        planes.add(cv2.addWeighted(yellow, 50, red, -200, 98, dtype=cv2.CV_8U))
 
-        sample = np.array([plane[::2, ::2][core[::2, ::2]] for plane in colour])
-        greenest = _medians(sample[:, sample[1] <= np.partition(sample[1], len(sample[1]) // 5)[len(sample[1]) // 5]])
-        usual, behind = _medians(sample), _medians(np.array([plane[::2, ::2][ground[::2, ::2]] for plane in colour]))
-        for reference, gain in ((greenest, 1), (usual, 1), (behind, 0.6)):
-            planes.add(*(to_bytes(*each) for each in zip(colour, np.multiply(_GAINS, gain), reference, strict=True)))
+        sampled = colour[:, ::2, ::2].reshape(3, -1)
+        sample, beyond = (sampled.compress(mask[::2, ::2].ravel(), axis=1) for mask in (core, ground))
+        fifth = np.partition(sample[1], len(sample[1]) // 5)[len(sample[1]) // 5]
+        greenest, usual, behind = map(middles, (sample.compress(sample[1] <= fifth, axis=1), sample, beyond))
+        for reference, gains in ((greenest, _GAINS), (usual, _GAINS), (behind, _GROUND_GAINS)):
+            against(colour, reference, gains, planes.room(3))
         # How much of its green a pixel has lost: a vivid leaf has further to fall than a dull one.
         planes.add(to_bytes(red, 60 / (0.15 + max(-greenest[1], 0)), greenest[1]))
         planes.fill(128 + 200 * greenest[1], 128 + 200 * (greenest[1] - behind[1]), 60 * usual[0] - 112)
         planes.fill(200 * math.hypot(2 * behind[1], behind[2]), 40 * math.log2(2 * crop.coarseness))
 
-        near, far = (_local_means(colour, mask.astype(np.float32)) for mask in (core, ground))
-        from_leaf, from_ground = _distance_to(colour, near), _distance_to(colour, far)
-        self._cells = filters.colour_cells(*own)
+        near, far = (against_nearby(colour, mask.view(np.uint8) * np.uint8(255), _GAINS) for mask in (core, ground))
+        contrasts, from_leaf, from_ground = near[:3], near[3], far[3]
         planes.add(from_leaf, from_ground, difference(from_leaf, from_ground))
-        planes.add(filters.colour_odds(self._cells, core.view(np.uint8), ground.view(np.uint8)))
-        contrasts = [difference(plane, mean, gain) for plane, mean, gain in zip(colour, near, _GAINS, strict=True)]
-        planes.add(*contrasts)
+        planes.add(filters.colour_odds(self._cells, core.view(np.uint8), ground.view(np.uint8)), *contrasts)
 
-        fine = filters.edges_and_ridges(*colour)
+        fine = filters.edges_and_ridges(*colour, planes.room(4))
         broad = filters.edges_and_ridges(*(halved(smoothed(plane)) for plane in colour))
         grain = filters.grain(crop.bgr)
         texture = smoothed(halved(grain), 5)
         usual_grain = np.full_like(texture, middle(texture[core[::2, ::2]]))
-        planes.add(*fine, *broad, grain, texture, difference(texture, usual_grain, 2))
-        along = filters.lines(fine[3])
-        planes.add(along[0], cv2.subtract(along[0], along[1]), filters.lines(fine[2])[0])
+        planes.add(*broad, grain, texture, difference(texture, usual_grain, 2))
+        along = lines(fine[3])
+        planes.add(along[0], cv2.subtract(along[0], along[1]), lines(fine[2])[0])
         # Young spots and veins are alike in colour, and differ only in shape: top-hat filters tell them apart.
         pale = cv2.addWeighted(contrasts[0], 0.5, contrasts[1], 0.5, 0)
         for plane in (pale, contrasts[1]):
             unveined = cv2.morphologyEx(plane, cv2.MORPH_OPEN, SQUARE)
             planes.add(unveined, difference(plane, cv2.morphologyEx(plane, cv2.MORPH_OPEN, _BLOTCH)))
-        planes.add(filters.lines(pale)[1], cv2.dilate(contrasts[1], _SPOT), *(smoothed(one, 7) for one in contrasts))
+        planes.add(lines(pale)[1], cv2.dilate(contrasts[1], _SPOT), *(smoothed(one, 7) for one in contrasts))
         planes.add(difference(contrasts[0], cv2.morphologyEx(contrasts[0], cv2.MORPH_CLOSE, _BLOTCH)))
         self._plain = len(planes.filled)
 
@@ -106,11 +107,10 @@ class Closeup(Context):
             half = smoothed(halved(chance))
             planes.add(plane, smoothed(plane, 5), half, smoothed(halved(half), 7), filters.enclosure(half))
         planes.add(cv2.dilate(is_lesion, _SPOT), cv2.morphologyEx(is_lesion, cv2.MORPH_CLOSE, _BLOTCH))
-        planes.add(cv2.morphologyEx(is_lesion, cv2.MORPH_OPEN, SQUARE), filters.lines(is_lesion)[0])
+        planes.add(cv2.morphologyEx(is_lesion, cv2.MORPH_OPEN, SQUARE), lines(is_lesion)[0])
         planes.add(filters.colour_odds(self._cells, is_leaf, ~is_leaf))
         planes.add(filters.colour_odds(self._cells, is_lesion, is_sound))
-        sound = _local_means(self._colour, np.square(is_sound / np.float32(255)))
-        planes.add(*(difference(*each) for each in zip(self._colour, sound, _GAINS, strict=True)))
+        planes.add(*against_nearby(self._colour, is_sound, _GAINS)[:3])
         planes.fill(255 * math.sqrt(cv2.sumElems(is_lesion)[0] / (cv2.sumElems(is_leaf)[0] + 1)))
 
 
@@ -120,39 +120,3 @@ def _distance(mask: Mask) -> Floats:
 
 def _or_all(mask: Mask) -> Mask:
     return mask if mask[::2, ::2].any() else np.ones_like(mask)
-
-
-def _medians(sample: Floats) -> list[float]:
-    return [middle(row) for row in sample]
-
-
-def _local_means(colour: list[Floats], weights: Floats) -> list[Floats]:
-    """Normalised convolution. Far from any weight, it is the mean of all."""
-    sums: Floats = np.full((len(weights) // 4, weights.shape[1] // 4, 4), 1e-6, np.float32)
-    _sum_blocks(colour[0], colour[1], colour[2], weights, sums)
-    sums = smoothed(sums, 9) + np.float32(0.03) * np.float32(cv2.mean(sums))
-    return [enlarged(sums[..., plane] / sums[..., 3], weights) for plane in range(3)]
-
-
-@kernel(fastmath=REORDER)
-def _sum_blocks(light: Floats, red: Floats, yellow: Floats, weights: Floats, sums: Floats) -> None:
-    """Adds the means, over 4×4 pixels, of each weighted plane and of the weights."""
-    columns = np.empty((4, weights.shape[1]), np.float32)
-    for top in range(len(sums)):
-        columns[:] = 0
-        for y in range(4 * top, 4 * top + 4):
-            for x in range(weights.shape[1]):
-                weight = weights[y, x] * np.float32(1 / 16)
-                columns[0, x] += weight * light[y, x]
-                columns[1, x] += weight * red[y, x]
-                columns[2, x] += weight * yellow[y, x]
-                columns[3, x] += weight
-        for x in range(sums.shape[1]):
-            for plane in range(4):
-                for within in range(4):
-                    sums[top, x, plane] += columns[plane, 4 * x + within]
-
-
-def _distance_to(colour: list[Floats], other: list[Floats]) -> Array:
-    light, red, yellow = (plane - mean for plane, mean in zip(colour, other, strict=True))
-    return cv2.convertScaleAbs(cv2.sqrt(cv2.magnitude(cv2.magnitude(3 * red, 1.5 * yellow), light)), alpha=150)

@@ -3,45 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 
 from leafwatch.classifiers.oblivious import RUN, ObliviousTrees
 from leafwatch.core.arrays import Array, Floats, Mask
+from leafwatch.gauge.planes import Planes
 from leafwatch.kernels.jit import kernel
+from leafwatch.kernels.lanes import load, splat, store
 
 _SAMPLED = 13  # one in so many of the settled runs is judged
 _SKIPPING = 2  # later stages; one beyond those was taught by somebody's masks, and may overrule anything
-
-
-class Planes:
-    """A stack of planes of one size, filled in order. Smaller ones are enlarged."""
-
-    def __init__(self, count: int, shape: tuple[int, ...]) -> None:
-        self.stack = np.empty((count, *shape[:2]), np.uint8)
-        self._filled = 0
-
-    def add(self, *planes: Array) -> None:
-        for plane in planes:
-            target = self.stack[self._filled]
-            if plane.shape == target.shape:
-                target[:] = plane
-            else:
-                cv2.resize(plane, target.shape[::-1], target)
-            self._filled += 1
-
-    def fill(self, *values: float) -> None:
-        """Planes that say the same of every pixel."""
-        for value in values:
-            self.stack[self._filled] = min(max(value, 0), 255)
-            self._filled += 1
-
-    def keep(self, count: int) -> None:
-        self._filled = count
-
-    @property
-    def filled(self) -> Array:
-        return self.stack[: self._filled]
 
 
 class Context(ABC):
@@ -66,10 +37,8 @@ class Context(ABC):
             if number >= _SKIPPING:
                 logits += stage.logits(self.planes.filled)
                 continue
-            unsettled = self.unsettled(logits).reshape(-1).view(np.uint64) != 0
-            judged = unsettled.copy()
-            judged[::_SAMPLED] = True
-            runs, planes = np.flatnonzero(judged), self.planes.filled
+            unsettled = self.unsettled(logits).reshape(-1).view(np.uint64)
+            runs, planes = _runs_to_judge(unsettled), self.planes.filled
             _move(logits.reshape(2, -1), unsettled, runs, stage.logits_in(planes.reshape(len(planes), -1), runs))
         return logits
 
@@ -83,7 +52,16 @@ class Context(ABC):
 
 
 @kernel
-def _move(logits: Floats, unsettled: Mask, runs: Array, steps: Floats) -> None:
+def _runs_to_judge(unsettled: Array) -> Array:
+    runs, count = np.empty(len(unsettled), np.intp), 0
+    for run in range(len(unsettled)):
+        runs[count] = run
+        count += unsettled[run] != 0 or run % _SAMPLED == 0
+    return runs[:count]
+
+
+@kernel
+def _move(logits: Floats, unsettled: Array, runs: Array, steps: Floats) -> None:
     means, counts = np.zeros((2, 2), np.float32), np.full(2, 1e-6, np.float32)
     for number in range(len(runs)):
         if not unsettled[runs[number]]:
@@ -92,11 +70,14 @@ def _move(logits: Floats, unsettled: Mask, runs: Array, steps: Floats) -> None:
                 counts[kind] += 1
                 for logit in range(2):
                     means[logit, kind] += steps[logit, RUN * number + at]
+    for kind in range(2):
+        for logit in range(2):
+            means[logit, kind] /= counts[kind]
     number = 0
     for run in range(len(unsettled)):
         judged, kind = number < len(runs) and runs[number] == run, int(logits[0, RUN * run] > 0)
         for logit in range(2):
-            mean, own, stepped = means[logit, kind] / counts[kind], logits[logit], steps[logit]
-            for at in range(RUN):
-                own[np.uint64(RUN * run + at)] += stepped[np.uint64(RUN * number + at)] if judged else mean
+            at = logit * logits.shape[1] + RUN * run
+            step = load(steps, logit * steps.shape[1] + RUN * number) if judged else splat(means, 2 * logit + kind)
+            store(logits, at, load(logits, at) + step)
         number += judged

@@ -9,14 +9,13 @@ from leafwatch.imaging.regions import SQUARE
 from leafwatch.kernels.jit import REORDER, kernel
 
 _ROOTS = np.rint(np.sqrt(255 * np.arange(256))).astype(np.uint8)
-_REACH = 5  # of a line, to each side
-_ANGLES = np.arange(8)[:, None] * np.pi / 8
-_STEPS = np.rint(np.arange(1, _REACH + 1) * np.array([np.sin(_ANGLES), np.cos(_ANGLES)])).astype(np.intp)
 
 
-def colour_planes(bgr: Image) -> list[Floats]:
-    """Lightness, redness and yellowness, in logarithms."""
-    return list(cv2.split(log_colour(bgr)))
+def colour_planes(bgr: Image) -> Floats:
+    """3×H×W: lightness, redness and yellowness, in logarithms."""
+    planes = np.empty((3, *bgr.shape[:2]), np.float32)
+    cv2.split(log_colour(bgr), list(planes))
+    return planes
 
 
 def to_bytes(plane: Array, gain: float, zero: float = 0) -> Array:
@@ -54,21 +53,11 @@ def logit_bytes(logits: Floats) -> Array:
 CHANCES = np.rint(255 / (1 + np.exp((128 - np.arange(256)) / 16))).astype(np.uint8)  # for each of `logit_bytes`
 
 
-def edges_and_ridges(light: Floats, red: Floats, yellow: Floats) -> Array:
+def edges_and_ridges(light: Floats, red: Floats, yellow: Floats, into: Array | None = None) -> Array:
     """The gradient of lightness and that of hue, and the Hessian's answer to dark lines and to bright ones."""
-    planes = np.zeros((4, *light.shape), np.uint8)
+    planes = np.empty((4, *light.shape), np.uint8) if into is None else into
     _differentiate(light.ravel(), red.ravel(), yellow.ravel(), light.shape[1], planes.reshape(4, -1))
-    planes[:, :, 0], planes[:, :, -1] = planes[:, :, 1], planes[:, :, -2]
-    planes[:, 0], planes[:, -1] = planes[:, 1], planes[:, -2]
     return planes
-
-
-def lines(plane: Array) -> Array:
-    """Oriented energy: the mean along the best of eight lines, along the worst, and the best line's weaker half."""
-    padded = cv2.copyMakeBorder(plane, *[_REACH] * 4, cv2.BORDER_REPLICATE)
-    planes = np.empty((3, *padded.shape), np.uint8)
-    _follow_lines(padded.ravel(), _STEPS[0] * padded.shape[1] + _STEPS[1], planes.reshape(3, -1))
-    return planes[:, _REACH:-_REACH, _REACH:-_REACH]
 
 
 def grain(double: Image) -> Array:
@@ -101,19 +90,26 @@ def colour_odds(cells: Array, weights: Array, against: Array) -> Array:
     return odds
 
 
-def colour_cells(light: Array, red: Array, yellow: Array) -> Array:
-    """For each pixel its cell, of 8×32×16, from planes of bytes."""
-    return (light >> 5).astype(np.uint16) << 9 | (red >> 3).astype(np.uint16) << 4 | yellow >> 4
+def colour_cells(planes: Array) -> Array:
+    """For each pixel its cell, of 8×32×16, from three planes of bytes."""
+    cells = np.empty(planes.shape[1:], np.uint16)
+    _find_cells(planes.reshape(3, -1), cells.reshape(-1))
+    return cells
+
+
+@kernel(inline="always")
+def to_byte(value: np.float32) -> np.uint8:
+    return np.uint8(np.int32(min(max(value + np.float32(0.5), np.float32(0)), np.float32(255))))
 
 
 @kernel(inline="always")
 def _companded(strength: np.float32) -> np.uint8:
-    return np.uint8(min(np.float32(200) * np.sqrt(max(strength, np.float32(0))), np.float32(255)))
+    return np.uint8(np.int32(min(np.float32(200) * np.sqrt(max(strength, np.float32(0))), np.float32(255))))
 
 
 @kernel(fastmath=REORDER | {"nnan"})
 def _differentiate(light: Floats, red: Floats, yellow: Floats, width: int, planes: Array) -> None:
-    """On flattened planes; the first and last columns come out wrong."""
+    """On flattened planes. The outermost pixels repeat their neighbours."""
     count, half = len(light) - 2 * width - 2, np.float32(0.5)
     above, row, below = light, light[width:], light[2 * width :]
     edges, hues = planes[0, width + 1 :], planes[1, width + 1 :]
@@ -132,30 +128,11 @@ def _differentiate(light: Floats, red: Floats, yellow: Floats, width: int, plane
         a, b = red_row[at + 2] - red_row[at], red_below[at + 1] - red[at + 1]
         c, d = yellow_row[at + 2] - yellow_row[at], yellow_below[at + 1] - yellow[at + 1]
         hues[at] = _companded(np.sqrt(np.float32(4) * (a * a + b * b) + c * c + d * d))
-
-
-@kernel(inline="always")
-def _half_line(plane: Array, start: int, steps: Array, sign: int, sums: Array) -> None:
-    a, b, c = plane[start + sign * steps[0] :], plane[start + sign * steps[1] :], plane[start + sign * steps[2] :]
-    d, e = plane[start + sign * steps[3] :], plane[start + sign * steps[4] :]
-    for at in range(len(sums)):
-        sums[at] = np.uint16(np.uint16(a[at] + b[at] + c[at] + d[at] + e[at]) * np.uint16(51)) >> np.uint16(8)
-
-
-@kernel
-def _follow_lines(plane: Array, steps: Array, planes: Array) -> None:
-    start = np.abs(steps).max()
-    count = len(plane) - 2 * start
-    ahead, behind = np.empty(count, np.uint8), np.empty(count, np.uint8)
-    best, worst, bridge = planes[0, start:], planes[1, start:], planes[2, start:]
-    planes[0], planes[1], planes[2] = 0, 255, 0
-    for angle in range(len(steps)):
-        _half_line(plane, start, steps[angle], 1, ahead)
-        _half_line(plane, start, steps[angle], -1, behind)
-        for at in range(count):
-            mean = np.uint8((ahead[at] + behind[at]) >> 1)
-            best[at], worst[at] = max(best[at], mean), min(worst[at], mean)
-            bridge[at] = max(bridge[at], min(ahead[at], behind[at]))
+    for plane in range(4):
+        for at in range(width, len(light) - width, width):
+            planes[plane, at], planes[plane, at + width - 1] = planes[plane, at + 1], planes[plane, at + width - 2]
+        for at in range(width):
+            planes[plane, at], planes[plane, at - width] = planes[plane, at + width], planes[plane, at - 2 * width]
 
 
 @kernel
@@ -176,8 +153,14 @@ def _enclose(plane: Array, enclosed: Array) -> None:
 
 
 @kernel
+def _find_cells(planes: Array, cells: Array) -> None:
+    for at in range(len(cells)):
+        cells[at] = planes[0, at] >> 5 << 9 | planes[1, at] >> 3 << 4 | planes[2, at] >> 4
+
+
+@kernel
 def _back_project(cells: Array, weights: Array, against: Array, odds: Array) -> None:
-    counts, total, other = np.zeros((4096, 2), np.int32), 1.0, 1.0
+    counts, total, other = np.zeros((4096, 2), np.int32), 1, 1
     for at in range(0, len(cells), 3):
         counts[cells[at], 0] += weights[at]
         counts[cells[at], 1] += against[at]

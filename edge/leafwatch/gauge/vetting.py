@@ -5,10 +5,11 @@ import math
 import cv2
 import numpy as np
 
-from leafwatch.core.arrays import Array, Mask
+from leafwatch.core.arrays import Array, Floats, Mask
 from leafwatch.gauge.cropping import Crop
 from leafwatch.gauge.finding import Region
 from leafwatch.gauge.lesions import Marking
+from leafwatch.kernels.jit import REORDER, kernel
 
 _STRIDE = 3  # the planes are summed up from every ninth pixel
 _COLOURS = 22  # the first planes
@@ -19,12 +20,11 @@ _KNOWN_SCORE = 0.8  # stands in for the score of a leaf that the last photo had 
 def evidence(region: Region, first: Region, crop: Crop, marking: Marking, photo_pixels: int) -> Array:
     """A column of bytes. `first` is the most prominent region of the photo."""
     leaf, lesion = (plane[::_STRIDE, ::_STRIDE].ravel() for plane in marking.logits)
-    planes = marking.planes[:, ::_STRIDE, ::_STRIDE].reshape(len(marking.planes), -1).astype(np.float32)
     inside, rough = leaf > 0, crop.cover[::_STRIDE, ::_STRIDE].ravel() > 127
     parts = np.array([inside, ~inside, inside & (lesion > 0)], np.float32)
     parts /= np.maximum(parts.sum(axis=1, keepdims=True), 1)
-    within, around, on_lesions = parts @ planes.T
-    spread = np.sqrt(np.maximum(np.square(planes) @ parts[0] - within**2, 0))
+    within, around, on_lesions, squares = _weighted_means(marking.planes, parts)
+    spread = np.sqrt(np.maximum(squares - within**2, 0))
     shares = (lesion > _LOGITS[:, None]) @ parts[0]  # the severity, from generous to strict
     area = max(np.count_nonzero(rough), 1)
     facts = [
@@ -65,3 +65,21 @@ def _shape(mask: Mask) -> list[float]:
         4 * len(plain),
         255 * np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]]).mean(),
     ]
+
+
+@kernel(fastmath=REORDER)
+def _weighted_means(planes: Array, weights: Floats) -> Floats:
+    """Of each sampled plane under three weightings, and of its square under the first."""
+    means, sample = np.empty((4, len(planes)), np.float32), np.empty(weights.shape[1], np.uint8)
+    columns = (planes.shape[2] + _STRIDE - 1) // _STRIDE
+    for plane in range(len(planes)):
+        for row in range(len(sample) // columns):
+            for column in range(columns):
+                sample[np.uint64(row * columns + column)] = planes[plane, _STRIDE * row, _STRIDE * column]
+        first = second = third = squares = np.float32(0)
+        for at in range(len(sample)):
+            value = np.float32(sample[at])
+            first, squares = first + weights[0, at] * value, squares + weights[0, at] * value * value
+            second, third = second + weights[1, at] * value, third + weights[2, at] * value
+        means[0, plane], means[1, plane], means[2, plane], means[3, plane] = first, second, third, squares
+    return means

@@ -8,10 +8,13 @@ import numpy as np
 
 from leafwatch.core.arrays import Array, Floats, Image, Mask
 from leafwatch.gauge import filters
-from leafwatch.gauge.context import Context, Planes
+from leafwatch.gauge.context import Context
+from leafwatch.gauge.contrast import against
 from leafwatch.gauge.filters import difference, enlarged, halved, smoothed, to_bytes
+from leafwatch.gauge.lines import lines
+from leafwatch.gauge.planes import Planes
 from leafwatch.imaging.logcolour import greenness
-from leafwatch.imaging.regions import SQUARE, middle
+from leafwatch.imaging.regions import SQUARE, middle, middles
 from leafwatch.imaging.scaling import rescale
 
 VIEW_AREA, GLANCE_AREA = 25_600, 6400  # pixels
@@ -39,26 +42,27 @@ class View(Context):
         self.planes = planes = Planes(_PLANES, self.bgr.shape)
         colour = light, red, yellow = filters.colour_planes(self.bgr)
         green = greenness(red, yellow)
-        own = [to_bytes(light, _GAINS[0], 4), to_bytes(red, _GAINS[1]), to_bytes(yellow, _GAINS[2], 0.4)]
-        fine, grain = filters.edges_and_ridges(*colour), filters.grain(double)
-        planes.add(*own, to_bytes(green, 160, 0.15), *fine, grain)
+        own = against(colour, (4, 0, 0.4), _GAINS, planes.room(3))
+        planes.add(to_bytes(green, 160, 0.15))
+        fine, grain = filters.edges_and_ridges(light, red, yellow, planes.room(4)), filters.grain(double)
+        planes.add(grain)
 
         ring = _ring(*light.shape)
-        ground = [middle(plane.ravel()[ring]) for plane in colour]
-        against = [to_bytes(plane, gain, zero) for plane, gain, zero in zip(colour, _GAINS, ground, strict=True)]
+        ground = middles(colour.reshape(3, -1).take(ring, axis=1))
+        against(colour, ground, _GAINS, planes.room(3))
         tint = cv2.convertScaleAbs(cv2.magnitude(2 * (red - ground[1]), yellow - ground[2]), alpha=200)
-        self._cells = filters.colour_cells(*own)
+        self._cells = filters.colour_cells(own)
         at_edge = np.zeros_like(tint)
         at_edge.ravel()[ring] = 1
-        planes.add(*against, tint, filters.colour_odds(self._cells, at_edge, 1 - at_edge))
+        planes.add(tint, filters.colour_odds(self._cells, at_edge, 1 - at_edge))
         planes.add(to_bytes(green, 160, greenness(ground[1], ground[2])))
         planes.fill(middle(tint.ravel()[ring]))  # how plain the ground is
 
         soft = [smoothed(plane, 5) for plane in colour]
-        broad = filters.edges_and_ridges(*soft)
+        broad = filters.edges_and_ridges(*soft, planes.room(4))
         half = [halved(plane) for plane in soft]
         quarter = [halved(smoothed(plane)) for plane in half]
-        planes.add(*broad, *filters.edges_and_ridges(*half), *filters.edges_and_ridges(*quarter))
+        planes.add(*filters.edges_and_ridges(*half), *filters.edges_and_ridges(*quarter))
         for plane, around, gain in zip(colour, quarter, _GAINS, strict=True):
             planes.add(difference(plane, enlarged(smoothed(around, 5), plane), 2 * gain))
         greener = smoothed(to_bytes(greenness(*quarter[1:]), 160, 0.15))
@@ -70,10 +74,10 @@ class View(Context):
         busy = smoothed(halved(halved(fine[0])), 5)
         planes.add(texture, filters.slope(texture, 4), smoothed(halved(texture), 7), busy)
         planes.add(difference(smoothed(grain), broad[0]), difference(fine[0], enlarged(busy, tint)))
-        planes.add(*filters.lines(fine[0])[:2], filters.lines(fine[1])[0], filters.lines(fine[2])[0])
-        planes.add(filters.lines(fine[3])[0], filters.lines(halved(broad[0]))[0])
+        planes.add(*lines(fine[0])[:2], lines(fine[1])[0], lines(fine[2])[0])
+        planes.add(lines(fine[3])[0], lines(halved(broad[0]))[0])
         cracks = filters.cracks(double)
-        along = filters.lines(cracks)
+        along = lines(cracks)
         planes.add(cracks, along[0], cv2.subtract(along[0], along[1]), smoothed(halved(halved(cracks)), 5))
         planes.add(difference(own[0], cv2.morphologyEx(own[0], cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8)), 2))
         self._plain = len(planes.filled)
@@ -90,11 +94,11 @@ class View(Context):
         quarter = smoothed(halved(half), 5)
         planes.add(leaf, smoothed(leaf, 5), half, quarter, smoothed(halved(quarter), 5))
         planes.add(filters.slope(chance), filters.slope(half), filters.colour_odds(self._cells, chance, ~chance))
-        planes.add(*filters.lines(half)[1:], filters.enclosure(half))
+        planes.add(*lines(half)[1:], filters.enclosure(half))
         crowding = smoothed(halved(halved(edge)), 5)
-        along = filters.lines(edge)
+        along = lines(edge)
         planes.add(boundary, smoothed(edge), *along, cv2.subtract(along[0], along[1]), crowding)
-        planes.add(filters.lines(halved(edge))[0], difference(edge, cv2.dilate(edge, np.ones((5, 5), np.uint8))))
+        planes.add(lines(halved(edge))[0], difference(edge, cv2.dilate(edge, np.ones((5, 5), np.uint8))))
         # What the edges enclose: a vein ends within a region that a leaf's boundary closes.
         planes.add(filters.enclosure(cv2.dilate(halved(edge), SQUARE)))
 

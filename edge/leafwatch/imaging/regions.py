@@ -25,3 +25,7 @@ def edge_share(mask: Mask) -> float:
 def middle(values: Array) -> float:
     """The median, without the overhead of numpy's."""
     return float(np.partition(values, len(values) // 2)[len(values) // 2])
+
+
+def middles(rows: Array) -> list[float]:
+    return np.partition(rows, rows.shape[1] // 2)[:, rows.shape[1] // 2].tolist()

@@ -57,16 +57,16 @@ def tissue_of(leaf: Leaf) -> Tissue:
 def halve(planes: Floats, into: Floats | None = None) -> Floats:
     count, height, width = planes.shape
     into = np.empty((count, height // 2, width // 2), np.float32) if into is None else into
-    for plane, target in zip(planes, into, strict=True):
-        cv2.pyrDown(plane, target)
+    for plane in range(count):
+        cv2.pyrDown(planes[plane], into[plane])
     return into
 
 
 def double(planes: Floats, into: Floats | None = None) -> Floats:
     count, height, width = planes.shape
     into = np.empty((count, 2 * height, 2 * width), np.float32) if into is None else into
-    for plane, target in zip(planes, into, strict=True):
-        cv2.pyrUp(plane, target)
+    for plane in range(count):
+        cv2.pyrUp(planes[plane], into[plane])
     return into
 
 
