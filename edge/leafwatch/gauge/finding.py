@@ -170,8 +170,11 @@ def find_foliage(bgr: Image, chances: Array) -> Region | None:
 
 
 def _seen_region(view: View, whole: Mask, chances: Array, zoom: Array, score: float) -> Region:
-    sharpness, light = (cv2.mean(one, whole.view(np.uint8)) for one in (view.planes.stack[GRAIN], view.bgr))
-    return replace(_region(whole, chances, zoom, score), sharpness=sharpness[0], light=light[1])
+    region = _region(whole, chances, zoom, score)
+    (x, y), (height, width) = np.rint(region.corner / zoom).astype(int), region.mask.shape
+    planes = (one[y : y + height, x : x + width] for one in (view.planes.stack[GRAIN], view.bgr))
+    sharpness, light = (cv2.mean(one, region.mask.view(np.uint8)) for one in planes)
+    return replace(region, sharpness=sharpness[0], light=light[1])
 
 
 def _region(whole: Mask, chances: Array, zoom: Array, score: float) -> Region:

@@ -19,8 +19,8 @@ _LEAST_CONTRAST, _LEAST_SHARE = 0.12, 0.75  # in log colour; of the pixels on ea
 def recall(tracks: Tracks, bgr: Image, regions: list[Region]) -> list[Region]:
     """Regions where a leaf was are `known`. A leaf that was missed keeps its outline, if that still shows."""
     size, regions, recalled = np.array(bgr.shape[1::-1]), list(regions), []
+    middles = np.reshape([region.corner + region.extent / 2 for region in regions], (-1, 2)) / size
     for last in (track.last for track in tracks.tracks if not track.missed):
-        middles = np.reshape([region.corner + region.extent / 2 for region in regions], (-1, 2)) / size
         offsets = (np.abs(last.box[:2] + last.box[2:] - 2 * middles) / (last.box[2:] - last.box[:2])).max(axis=1)
         inside = list(map(int, np.flatnonzero(offsets < 0.7)))
         same = [at for at in inside if offsets[at] < 0.3 and 0.7 < regions[at].area / size.prod() / last.area < 1.5]
@@ -28,6 +28,7 @@ def recall(tracks: Tracks, bgr: Image, regions: list[Region]) -> list[Region]:
             regions[same[0]] = replace(regions[same[0]], known=True)
         elif not any(regions[at].score >= _SURE for at in inside) and (region := _still_there(bgr, last, size)):
             regions = [one for at, one in enumerate(regions) if at not in inside]
+            middles = np.delete(middles, inside, axis=0)
             recalled.append(region)
     return regions + [one for one in recalled if not any(_covers(other, one) for other in regions)]
 

@@ -53,7 +53,9 @@ class Sighting:
 
     def overlap(self, other: "Sighting", shift: Array) -> float:
         """Intersection over union, once this leaf is moved by `shift`."""
-        boxes = np.array([self.box + np.tile(shift, 2), other.box]).reshape(2, 2, 2)
+        boxes = np.array([self.box.reshape(2, 2) + shift, other.box.reshape(2, 2)])
+        if (boxes[:, 0] >= boxes[::-1, 1]).any():
+            return 0.0
         start, extent = boxes[:, 0].min(axis=0), boxes[:, 1].max(axis=0) - boxes[:, 0].min(axis=0)
         ours, theirs = (
             _sketch(one.print.leaf, (box - start) / extent) for one, box in zip((self, other), boxes, strict=True)
