@@ -2,6 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
+from leafwatch.gauge.finding import LeafFinder
 from leafwatch.gauge.series import Series, SeriesError
 from leafwatch.inference.pipeline import examine
 from leafwatch.simulation.leaves import draw_leaf
@@ -57,6 +58,29 @@ def test_a_leaf_that_no_longer_looks_like_one_is_still_measured():
     corner[corner[..., 0] < 150] = (170, 130, 200)
     assert 0 not in tracks(None, bgr)
     assert tracks(series, bgr) == first
+
+
+def test_a_still_view_is_searched_once_and_any_change_in_it_again(monkeypatch):
+    searches, find = [], LeafFinder.find
+    monkeypatch.setattr(LeafFinder, "find", lambda *arguments: searches.append(1) or find(*arguments))
+    series, bgr = Series(), tray(*FOUR[:3], None)
+    first = examine(bgr, None, series).diagnosis.leaves
+    noisy = cv2.add(relit(bgr, (0.9, 0.95, 1)), np.random.default_rng(0).integers(0, 6, bgr.shape, np.uint8))
+    again = examine(noisy, None, series).diagnosis.leaves
+    assert len(searches) == 1
+    assert [leaf.track for leaf in again] == [leaf.track for leaf in first]
+    assert [leaf.severity_percent for leaf in again] == pytest.approx([leaf.severity_percent for leaf in first], abs=1)
+    assert again != first  # measured anew
+    changes = [np.roll(bgr, 3, axis=1), cv2.resize(bgr, (1280, 960)), bgr, tray(*FOUR)]
+    assert [len(examine(one, None, series).leaves) for one in changes] == [3, 3, 3, 4]
+    assert len(searches) == 1 + len(changes)
+
+
+def test_a_leaf_that_fades_in_slowly_is_found():
+    series, before, after = Series(), tray(*FOUR[:3], None), tray(*FOUR)
+    for share in np.linspace(0, 1, 16):
+        found = examine(cv2.addWeighted(before, 1 - share, after, share, 0), None, series)
+    assert len(found.leaves) == 4
 
 
 def test_dirt_on_the_lens_is_reported_and_left_out_until_it_is_wiped():

@@ -19,6 +19,7 @@ from leafwatch.core.stopwatch import stage
 from leafwatch.gauge.cropping import Crop, crop_region
 from leafwatch.gauge.finding import LeafFinder, Region, find_foliage
 from leafwatch.gauge.lesions import LesionTrees, Marking
+from leafwatch.gauge.stillness import LastSearch
 from leafwatch.gauge.symptoms import symptom_odds
 from leafwatch.gauge.taught import TaughtLesions
 from leafwatch.gauge.vetting import evidence
@@ -67,12 +68,14 @@ class Gauge:
     def id(self) -> str:
         return fingerprint(self.finder, self.lesions, self.vetting, self.taught)[:_ID_LENGTH]
 
-    def measure(self, bgr: Image, most: int = MAX_LEAVES, recall: Recall | None = None) -> Survey:
+    def measure(
+        self, bgr: Image, most: int = MAX_LEAVES, recall: Recall | None = None, last: LastSearch | None = None
+    ) -> Survey:
         """Raises `UnusablePhoto`. In a series, `recall` amends what is found by what was there before."""
         with stage("quality gate"):
             passed_gate(bgr)
         with stage("finding leaves"):
-            regions, foliage = self.finder.find(bgr)
+            regions, foliage = last.find(self.finder, bgr) if last else self.finder.find(bgr)
         regions = recall(bgr, regions) if recall else regions
         with stage("outlines and lesions"):
             waiting = iter(regions)

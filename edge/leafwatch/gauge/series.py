@@ -6,7 +6,7 @@ import zlib
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
-from zipfile import BadZipFile
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from leafwatch.gauge.matching import LeafPrint
 from leafwatch.gauge.measuring import Gauge, NoLeaf, Survey
 from leafwatch.gauge.recall import recall
 from leafwatch.gauge.spots import Spots
+from leafwatch.gauge.stillness import LastSearch
 from leafwatch.gauge.tracking import Sighting, Track, Tracks
 
 _FORMAT = 1
@@ -33,6 +34,7 @@ class SeriesError(LeafwatchError):
 class Series:
     def __init__(self, tracks: Tracks | None = None, lens: Lens | None = None) -> None:
         self.tracks, self.lens = tracks or Tracks(), lens or Lens()
+        self._search = LastSearch()
 
     def measure(self, bgr: Image, gauge: Gauge) -> tuple[Survey, tuple[Track, ...]]:
         """The leaves, and each one's track. Raises `UnusablePhoto`; night and fog change nothing that is remembered."""
@@ -50,7 +52,7 @@ class Series:
 
     def _follow(self, bgr: Image, gauge: Gauge) -> tuple[Survey | NoLeaf, Tracks]:
         try:
-            survey = gauge.measure(self.lens.wipe(bgr), recall=partial(recall, self.tracks))
+            survey = gauge.measure(self.lens.wipe(bgr), recall=partial(recall, self.tracks), last=self._search)
         except NoLeaf as fault:
             return fault, self.tracks.after(bgr, [])
         with stage("following"):
@@ -72,7 +74,11 @@ class Series:
             "marks": [(mark.places, sorted(mark.beneath), mark.missed) for mark in self.lens.marks],
         }
         content = io.BytesIO()
-        np.savez_compressed(content, facts=json.dumps(facts, default=lambda value: value.tolist()), **arrays)  # type: ignore[arg-type]
+        arrays["facts"] = np.array(json.dumps(facts, default=lambda value: value.tolist()))
+        with ZipFile(content, "w", ZIP_DEFLATED, compresslevel=1) as archive:  # numpy's level takes five times as long
+            for name, array in arrays.items():
+                with archive.open(f"{name}.npy", "w") as file:
+                    np.save(file, array)
         write_atomically(path, content.getvalue())
 
     @classmethod

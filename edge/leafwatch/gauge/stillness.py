@@ -1,0 +1,33 @@
+"""While nothing moves before a fixed camera, its leaves need not be looked for again. They are still measured anew."""
+
+import cv2
+import numpy as np
+
+from leafwatch.core.arrays import Image
+from leafwatch.gauge.finding import Found, LeafFinder
+from leafwatch.imaging.scaling import rescale
+
+_SIZE = (256, 192)
+_MOST_GAIN = 1.25  # of a channel, either way
+_MOST_CHANGE = 16  # levels, at any one pixel
+
+
+class LastSearch:
+    """Photos are compared with the one that was searched, so slow changes add up until they count."""
+
+    def __init__(self) -> None:
+        self._last: tuple[tuple[int, ...], Image, Found] | None = None
+
+    def find(self, finder: LeafFinder, bgr: Image) -> Found:
+        view = rescale(bgr, *_SIZE)
+        if not self._last or self._last[0] != bgr.shape or _has_changed(self._last[1], view):
+            self._last = bgr.shape, view, finder.find(bgr)
+        return self._last[2]
+
+
+def _has_changed(before: Image, now: Image) -> bool:
+    """In more than noise and a little of the light."""
+    gains = np.add(cv2.mean(now)[:3], 1) / np.add(cv2.mean(before)[:3], 1)
+    if max(gains.max(), 1 / gains.min()) > _MOST_GAIN:
+        return True
+    return cv2.norm(cv2.transform(before, np.diag(gains)), now, cv2.NORM_INF) > _MOST_CHANGE
