@@ -5,7 +5,8 @@ import re
 import sys
 
 from leafwatch.classifiers import basis
-from leafwatch.features import gabor_energy, gabor_filter, moments
+from leafwatch.features import gabor_energy, gabor_filter, logarithms, moments
+from leafwatch.gauge import contrast, filters
 from leafwatch.imaging import surroundings, tissue
 from leafwatch.inference import load_model, projection
 from leafwatch.inference.default import covariance
@@ -15,6 +16,9 @@ from leafwatch.kernels.jit import Kernel
 HOT = {
     gabor_filter: ("filter_plane",),
     moments: ("_add_products",),
+    logarithms: ("_add_inverses",),
+    contrast: ("_weigh", "_sum_blocks", "_compare"),
+    filters: ("_differentiate",),
     covariance: ("_sample", "_attend"),
     tissue: ("_split",),
     surroundings: ("_slopes", "_ridges"),
