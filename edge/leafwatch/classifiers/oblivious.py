@@ -20,6 +20,7 @@ UNIT = 256  # steps of a leaf's value to a logit of 1
 RUN = 8  # columns, which move as one word
 
 _CHUNK, _VECTOR = 512, 32  # columns
+_SIGNS = np.uint64(0x8080808080808080)  # AVX2 compares only signed bytes
 _GROUP = 8  # trees, whose values are summed in registers
 
 
@@ -66,7 +67,11 @@ class ObliviousTrees(Part):
         """Whole groups of trees. Both values are in one number, so that one look-up and one addition serve both."""
         pairs = self.values[..., 0].astype(np.int32) + (self.values[..., 1].astype(np.int32) << 16)
         spare = (0, -len(pairs) % _GROUP), (0, 0)
-        return np.pad(self.rows, spare), np.pad(self.thresholds, spare), np.pad(pairs, spare).ravel()
+        return (
+            np.pad(self.rows, spare),
+            np.pad(self.thresholds ^ 128, spare).view(np.int8),
+            np.pad(pairs, spare).ravel(),
+        )
 
 
 def chances(logits: Floats) -> Floats:
@@ -74,8 +79,10 @@ def chances(logits: Floats) -> Floats:
 
 
 @kernel(inline="always")
-def _bit(features: Array, at: np.uint64, threshold: int, value: int) -> np.uint8:
-    return np.uint8(value) if features[at] > threshold else np.uint8(0)
+def _push(leaf: np.uint8, answer: bool) -> np.uint8:
+    """Shifts the answer in from the top, as the mean with 0 or 255: one instruction, if written so."""
+    mask = np.negative(np.uint8(answer))
+    return np.subtract(np.bitwise_or(leaf, mask), np.right_shift(np.bitwise_xor(leaf, mask), np.uint8(1)))
 
 
 @kernel(inline="always")
@@ -89,22 +96,22 @@ def find_leaves(features: Array, stride: int, start: int, rows: Array, threshold
     te, tf, tg, th = thresholds[4], thresholds[5], thresholds[6], thresholds[7]
     for column in range(len(leaves)):
         at = np.uint64(column)
-        leaf = _bit(features, a + at, ta, 1) | _bit(features, b + at, tb, 2) | _bit(features, c + at, tc, 4)
-        leaf |= _bit(features, d + at, td, 8) | _bit(features, e + at, te, 16) | _bit(features, f + at, tf, 32)
-        leaves[at] = leaf | _bit(features, g + at, tg, 64) | _bit(features, h + at, th, 128)
+        leaf = _push(_push(np.uint8(0), features[a + at] > ta), features[b + at] > tb)
+        leaf = _push(_push(_push(leaf, features[c + at] > tc), features[d + at] > td), features[e + at] > te)
+        leaves[at] = _push(_push(_push(leaf, features[f + at] > tf), features[g + at] > tg), features[h + at] > th)
 
 
 @kernel
 def _add_up(words: Array, runs: Array, rows: Array, thresholds: Array, pairs: Array, logits: Floats) -> None:
     """`words` is features × runs. The chosen runs are gathered a chunk at a time, which stays in the cache."""
     gathered, leaves = np.empty(len(words) * _CHUNK // RUN, np.uint64), np.empty(_GROUP * _CHUNK, np.uint8)
-    features, twos, sums = gathered.view(np.uint8), leaves.view(np.uint16), np.empty(_CHUNK, np.int32)
+    features, twos, sums = gathered.view(np.int8), leaves.view(np.uint16), np.empty(_CHUNK, np.int32)
     for start in range(0, len(runs), _CHUNK // RUN):
         chosen = runs[start : start + _CHUNK // RUN]
         count, whole = RUN * len(chosen), -(-RUN * len(chosen) // _VECTOR) * _VECTOR
         for row in range(len(words)):
             for at in range(len(chosen)):
-                gathered[np.uint64(row * (_CHUNK // RUN) + at)] = words[row, np.uint64(chosen[at])]
+                gathered[np.uint64(row * (_CHUNK // RUN) + at)] = words[row, np.uint64(chosen[at])] ^ _SIGNS
         sums[:] = 0
         for first in range(0, len(rows), _GROUP):
             for tree in range(_GROUP):
