@@ -1,16 +1,23 @@
-from dataclasses import replace
+import pickle
+from dataclasses import fields, replace
 
 import cv2
 import numpy as np
 import pytest
 
 from leafwatch.core.errors import DataError
+from leafwatch.gauge.lesions import LesionTrees
+from leafwatch.gauge.measuring import Gauge, built_in_gauge, gauge_with
 from leafwatch.reporting.proportions import Proportion
+from leafwatch.simulation.leaves import draw_leaf
 from leafwatch.training.evaluation import clustered, confusion_matrix
 from leafwatch.training.examples import Example
 from leafwatch.training.findings import answering_finding
 from leafwatch.training.labelled import read_labelled
+from leafwatch.training.measuring import measure_examples
+from leafwatch.training.methods import DEFAULT
 from leafwatch.training.screening import group_photos, screen
+from leafwatch.training.subjects import KeptSubject, Subject
 
 
 @pytest.fixture
@@ -95,3 +102,26 @@ def test_a_model_that_will_hardly_answer_names_the_classes_that_it_confuses():
     assert "will hardly answer" in finding
     assert "confuses a with b (3 of their 8 photos). " in finding
     assert answering_finding(Proportion(9, 12), confusion) is None
+
+
+def test_training_does_not_look_again_at_a_photo_that_was_screened(five, monkeypatch):
+    given, gauge = five["rust"][:2] + five["healthy"][:1], built_in_gauge()
+    screened, fresh = group_photos(given, (), None).examples, measure_examples(given, DEFAULT.extractor, gauge)
+    monkeypatch.setattr(Gauge, "measure", None)
+    assert np.array_equal(measure_examples(screened, DEFAULT.extractor, gauge).rows, fresh.rows)
+
+
+@pytest.mark.parametrize("scene", ["card", "plant"])
+def test_a_kept_subject_is_just_what_the_gauge_finds_unless_photo_or_gauge_has_changed(scene):
+    bgr, gauge = draw_leaf(3, "rust").bgr, built_in_gauge()
+    survey = gauge.measure(bgr, most=1)
+    found = Subject(survey.subject, survey.foliage() if scene == "plant" else None)
+    kept = KeptSubject.of(found, bgr, gauge)
+    assert len(pickle.dumps(kept)) < 10_000
+    again = kept.recall(bgr, gauge)
+    assert (again.foliage is not None) == (scene == "plant")
+    for one, other in zip(filter(None, found), filter(None, again), strict=True):
+        for name in (field.name for field in fields(one) if field.repr):
+            assert np.array_equal(getattr(one, name), getattr(other, name)), name
+    assert kept.recall(bgr[::-1], gauge) is None
+    assert kept.recall(bgr, gauge_with(LesionTrees(stages=gauge.lesions.stages[:1]))) is None

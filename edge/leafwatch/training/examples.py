@@ -1,11 +1,14 @@
 """A labelled photo, and a painted one."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from leafwatch.training.paints import RED_ON_GREEN, Legend
+
+if TYPE_CHECKING:
+    from leafwatch.training.subjects import KeptSubject
 
 USEFUL_PHOTOS, GOOD_PHOTOS = 20, 200  # of each class
 
@@ -18,6 +21,7 @@ class Example:
     others: tuple[str, ...] = ()  # further diseases on the leaf; one may be no photo's label
     has_main: bool = True  # false for a label such as `rust+phoma`; `label` is then the rarest of its diseases
     healthy: bool = False
+    subject: "KeptSubject | None" = field(default=None, compare=False, repr=False)  # as screening found it
 
     @property
     def present(self) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from leafwatch.core.arrays import Array, Floats, Image
+from leafwatch.core.arrays import Array, Floats
 from leafwatch.core.errors import DataError, PhotoError, UnusablePhoto
 from leafwatch.core.limits import MAX_CLASSES, MAX_NAME_LENGTH, MAX_PHOTOS, MIN_PHOTOS
 from leafwatch.core.workers import Progress, map_in_processes
@@ -21,6 +21,7 @@ from leafwatch.inference.reading import Reading, read_leaf
 from leafwatch.training.augmentation import augment
 from leafwatch.training.duplicates import join_groups
 from leafwatch.training.examples import Example
+from leafwatch.training.subjects import find_subject
 
 _CORNER_SHARE = 12
 _LESSER = 0.7  # the membership of a disease that is not the main one
@@ -83,7 +84,7 @@ def measure_examples(
 
     def measure(numbered: tuple[int, Example]) -> _Photo | str:
         try:
-            return _measure(read_photo(numbered[1].path, WORKING_SIDE), read, gauge, copies, seed=numbered[0])
+            return _measure(numbered[1], read, gauge, copies, seed=numbered[0])
         except (PhotoError, UnusablePhoto) as fault:
             return str(fault)
 
@@ -136,10 +137,10 @@ def require_enough(examples: Sequence[Example], classes: Sequence[str], groups: 
             raise DataError(f"all photos of {lone[0]} show one leaf, or are in one group; add photos of other leaves")
 
 
-def _measure(bgr: Image, read: Callable[[Leaf], Reading], gauge: Gauge, copies: int, seed: int) -> _Photo:
-    survey = gauge.measure(bgr, most=1)
-    leaf, readings = survey.subject, [read(survey.subject)]
-    foliage = None if leaf.apart else survey.foliage()
+def _measure(example: Example, read: Callable[[Leaf], Reading], gauge: Gauge, copies: int, seed: int) -> _Photo:
+    bgr = read_photo(example.path, WORKING_SIDE)
+    leaf, foliage = (example.subject and example.subject.recall(bgr, gauge)) or find_subject(bgr, gauge)
+    readings = [read(leaf)]
     if copies and foliage:  # it is asked for a second opinion
         readings.append(read(foliage))
     for copy in augment(bgr, leaf, copies, seed):

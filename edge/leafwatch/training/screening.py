@@ -15,6 +15,7 @@ from leafwatch.imaging.photos import WORKING_SIDE, read_photo
 from leafwatch.training.duplicates import Signature, find_duplicates, join_groups, signature
 from leafwatch.training.examples import Example, LeftOut
 from leafwatch.training.measuring import require_enough
+from leafwatch.training.subjects import KeptSubject, find_subject
 
 # Roboflow names each augmented copy after its original. Its mosaics and cut-outs may share too little to be matched.
 _COPY_NAME = re.compile(r"(.+)\.rf\.[0-9a-f]{16,}")
@@ -22,7 +23,7 @@ _COPY_NAME = re.compile(r"(.+)\.rf\.[0-9a-f]{16,}")
 
 @dataclass(frozen=True)
 class Screened:
-    examples: list[Example]  # each with its group
+    examples: list[Example]  # each with its group and its subject
     test: list[Example]
     seen: list[Example]  # test photos of a leaf that is also among the examples
     duplicates: list[tuple[Example, Example]]
@@ -51,9 +52,10 @@ def group_photos(examples: Sequence[Example], test: Sequence[Example], progress:
     """As `screen`, whatever the sizes of the classes."""
     photos = [*examples, *test]
     results = list(map_in_processes(_look_at, photos, progress, "Looking for copies"))
-    usable = {number: result for number, result in enumerate(results) if isinstance(result, Signature)}
-    numbers = list(usable)
-    pairs = [(numbers[first], numbers[second]) for first, second in find_duplicates(list(usable.values()))]
+    usable = {number: result for number, result in enumerate(results) if not isinstance(result, str)}
+    numbers, signatures = list(usable), [one for one, _ in usable.values()]
+    looked = {number: replace(photos[number], subject=subject) for number, (_, subject) in usable.items()}
+    pairs = [(numbers[first], numbers[second]) for first, second in find_duplicates(signatures)]
     copies = join_groups([_original(photo) for photo in photos], pairs)
     trained = copies[: len(examples)]
     _, firsts, places = np.unique(trained, return_index=True, return_inverse=True)
@@ -66,8 +68,8 @@ def group_photos(examples: Sequence[Example], test: Sequence[Example], progress:
         LeftOut(str(one.path), cause) for one, cause in zip(photos, results, strict=True) if isinstance(cause, str)
     ]
     return Screened(
-        examples=[replace(one, group=str(groups[number])) for number, one in enumerate(examples) if number in usable],
-        test=[one for number, one in enumerate(test, len(examples)) if number in usable and not is_seen[number]],
+        examples=[replace(looked[number], group=str(group)) for number, group in enumerate(groups) if number in looked],
+        test=[one for number, one in looked.items() if number >= len(examples) and not is_seen[number]],
         seen=seen,
         duplicates=[(photos[first], photos[second]) for first, second in pairs],
         left_out=[*faults, *map(already_seen, seen)],
@@ -78,13 +80,15 @@ def already_seen(example: Example) -> LeftOut:
     return LeftOut(str(example.path), "it is for the test, but its leaf is among the training photos")
 
 
-def _look_at(example: Example) -> Signature | str:
+def _look_at(example: Example) -> tuple[Signature, KeptSubject] | str:
+    gauge = built_in_gauge()
     try:
-        survey = built_in_gauge().measure(read_photo(example.path, WORKING_SIDE), most=1)
+        bgr = read_photo(example.path, WORKING_SIDE)
+        subject = find_subject(bgr, gauge)
     except (PhotoError, UnusablePhoto) as fault:
         return str(fault)
     # On the plant, a turned copy may have another first leaf.
-    return signature((None if survey.subject.apart else survey.foliage()) or survey.subject)
+    return signature(subject.foliage or subject.leaf), KeptSubject.of(subject, bgr, gauge)
 
 
 def _original(example: Example) -> str | None:
