@@ -38,15 +38,11 @@ def signature(leaf: Leaf) -> Signature:
         for plane in (cv2.cvtColor(leaf.bgr, cv2.COLOR_BGR2GRAY), leaf.mask.view(np.uint8))
     )
     inside = cv2.erode(mask, SQUARE, iterations=3, borderValue=0)
-    shading = _blurred(grey, inside, 12)
-    flat = np.where(inside, grey - shading, 0)
-    flat = np.clip(128 + flat * 24 * np.sqrt(inside.sum() / max(np.square(flat).sum(), 1)), 0, 255).astype(np.uint8)
-    points, descriptors = cv2.SIFT_create(_POINTS, contrastThreshold=0.01).detectAndCompute(flat, None)
+    points, descriptors = _keypoints(grey, inside)
     band = _blurred(grey, inside, 1.2) - _blurred(grey, inside, 3.5)
     band = (np.sign(band) * np.sqrt(np.abs(band)))[::2, ::2]  # or a midrib alone would make two leaves alike
     detail = np.clip(128 + 16 * band, 1, 255).astype(np.uint8) * inside[::2, ::2]
-    places = np.array([point.pt for point in points], np.float32).reshape(-1, 2) / np.float32(2)
-    return Signature(places, _mirror_invariant(descriptors if points else np.zeros((0, 128))), detail)
+    return Signature(points, descriptors, detail)
 
 
 def find_duplicates(signatures: Sequence[Signature]) -> list[tuple[int, int]]:
@@ -61,9 +57,10 @@ def find_duplicates(signatures: Sequence[Signature]) -> list[tuple[int, int]]:
 
     # Many exact copies are all of each other's nearest neighbours, so each leaf looks again through one of its photos.
     tried: set[tuple[int, int]] = set()
+    seekers = set(leaves)
     for _ in range(_ROUNDS):
         before, heads = len(pairs), sorted(set(map(leaf_of, range(len(leaves)))))
-        proposed = {(heads[one], heads[other]) for one, other in _candidates([signatures[head] for head in heads])}
+        proposed = set(_candidates(signatures, sorted(seekers), heads))
         for first, second in sorted(proposed - tried):
             if leaf_of(first) != leaf_of(second) and _likeness(signatures[first], signatures[second]) > _SAME:
                 leaves[leaf_of(second)] = leaf_of(first)
@@ -71,7 +68,19 @@ def find_duplicates(signatures: Sequence[Signature]) -> list[tuple[int, int]]:
         tried |= proposed
         if len(pairs) - before < _NEIGHBOURS - 2:
             break
+        seekers = {leaf_of(first) for first, _ in pairs[before:]}  # the others would find what they found before
     return pairs
+
+
+def _keypoints(grey: Array, inside: Array) -> tuple[Floats, Array]:
+    """Found at half size, like the detail. SIFT doubles what it is given, and most of its time goes on that octave."""
+    inside = inside[::2, ::2]
+    grey = cv2.blur(grey, (2, 2), anchor=(0, 0))[::2, ::2]
+    flat = np.where(inside, grey - _blurred(grey, inside, 6), 0)
+    flat = np.clip(128 + flat * 24 * np.sqrt(inside.sum() / max(np.square(flat).sum(), 1)), 0, 255).astype(np.uint8)
+    points, descriptors = cv2.SIFT_create(_POINTS, contrastThreshold=0.01, sigma=1.3).detectAndCompute(flat, None)
+    places = np.array([point.pt for point in points], np.float32).reshape(-1, 2)
+    return places, _mirror_invariant(descriptors if points else np.zeros((0, 128)))
 
 
 def _blurred(grey: Array, inside: Array, sigma: float) -> Floats:
@@ -86,16 +95,16 @@ def _mirror_invariant(descriptors: Array) -> Array:
     return (7 * np.concatenate([own + mirrored, np.abs(own - mirrored)], axis=1)).reshape(-1, 128).astype(np.uint8)
 
 
-def _candidates(signatures: Sequence[Signature]) -> Iterator[tuple[int, int]]:
-    """For each photo, the few others that hold most of its descriptors' nearest neighbours."""
-    owners = np.repeat(np.arange(len(signatures)), [len(one.points) for one in signatures])
+def _candidates(signatures: Sequence[Signature], seekers: list[int], among: list[int]) -> Iterator[tuple[int, int]]:
+    """For each of the `seekers`, the few photos `among` those that hold most of its descriptors' nearest neighbours."""
+    owners = np.repeat(among, [len(signatures[number].points) for number in among])
     if len(owners) <= _NEIGHBOURS:
         return
-    descriptors = np.concatenate([one.descriptors for one in signatures], dtype=np.float32)
+    descriptors = np.concatenate([signatures[number].descriptors for number in among], dtype=np.float32)
     cv2.setRNGSeed(0)
     index = cv2.flann_Index(descriptors, {"algorithm": 1, "trees": 2})  # randomised k-d trees
-    for number, one in enumerate(signatures):
-        if len(one.points):
+    for number in seekers:
+        if len((one := signatures[number]).points):
             nearest = owners[index.knnSearch(one.descriptors.astype(np.float32), _NEIGHBOURS, params={"checks": 48})[0]]
             others, votes = np.unique(nearest[nearest != number], return_counts=True)
             for best in np.argsort(-votes, kind="stable")[:_CANDIDATES]:
