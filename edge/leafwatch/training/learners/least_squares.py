@@ -6,7 +6,7 @@ Time and memory grow in step with the rows, and the model's size not at all.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.utils.extmath import randomized_svd
 
@@ -64,16 +64,17 @@ def kernel_ridge(
 ) -> Classifier:
     """Weighted RBF kernel ridge regression over the `chosen` rows, quantised to int8. `targets` is rows × classes."""
     basis, bias = kernel_basis(scaling.apply(chosen), scaling, gamma, storage="int8"), 1 / targets.shape[1]
-    vectors = basis.vectors * basis.step
-    system = ridge * (rbf_kernel(vectors.astype(float), gamma=gamma) + 1e-3 * np.eye(len(vectors)))
+    vectors = (basis.vectors * basis.step).astype(float)  # scikit-learn would widen float32 piece by piece, slowly
+    system = ridge * (rbf_kernel(vectors, gamma=gamma) + 1e-3 * np.eye(len(vectors)))
     goal = np.zeros((len(vectors), targets.shape[1]))
     for start in range(0, len(rows), _BATCH):
         batch = slice(start, start + _BATCH)
         roots = np.sqrt(weights[batch, None], dtype=float)
-        similarities = rbf_kernel(scaling.apply(rows[batch]), vectors, gamma=gamma) * roots
+        similarities = rbf_kernel(scaling.apply(rows[batch]).astype(float), vectors, gamma=gamma)
+        similarities *= roots
         system += similarities.T @ similarities
         goal += similarities.T @ ((targets[batch] - bias) * roots)
-    solution = solve(system, goal, assume_a="pos", check_finite=False)
+    solution = cho_solve(cho_factor(system.T, overwrite_a=True, check_finite=False), goal, check_finite=False)
     return KernelExpansion(basis=basis, weights=solution, bias=np.full(targets.shape[1], bias))
 
 
