@@ -9,6 +9,7 @@ from leafwatch.core.arrays import Floats
 from leafwatch.core.errors import DataError
 from leafwatch.core.limits import MAX_NAME_LENGTH
 from leafwatch.core.workers import Progress
+from leafwatch.gauge.lesions import LesionTrees
 from leafwatch.gauge.measuring import gauge_with, measure_severity
 from leafwatch.inference import Model, parse_model
 from leafwatch.inference.container import pack
@@ -59,7 +60,7 @@ def train_model(
     *,
     crop: str | None = None,
     masks: Sequence[MaskedPhoto] = (),
-    gauge_of: Model | None = None,
+    gauge_of: Model | LesionTrees | None = None,
     credit: str = "",
     progress: Progress | None = None,
 ) -> Training:
@@ -69,7 +70,8 @@ def train_model(
         raise DataError(f"the crop's name has over {MAX_NAME_LENGTH} characters")
     classes = sorted({example.label for example in examples})
     require_enough(examples, classes)
-    lesions, agreement = adapt_gauge(masks, progress) if masks else (gauge_of.lesions if gauge_of else None, None)
+    kept = gauge_of.lesions if isinstance(gauge_of, Model) else gauge_of
+    lesions, agreement = adapt_gauge(masks, progress) if masks else (kept, None)
     copies, mixes = copies_for(method, len(examples)), method.learn_mixed is not None
     measured = measure_examples(examples, method.extractor, gauge_with(lesions), copies, progress, mixes)
     report_skipped(measured)

@@ -1,3 +1,4 @@
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -45,12 +46,14 @@ def compare(
     chosen = dict.fromkeys(map(find_method, method or METHODS))
     prepare_output(output, data, test, masks)
     labelled = read_set(data, label_column, healthy or ())
+    began = time.perf_counter()
     prepared = prepare(labelled, _test_photos(labelled, test, label_column), masks, lesion_colour or ())
     if test and not prepared.screened.test:
         raise LeafwatchError("none of the test photos can be used; leave out --test to cross-validate")
     with progress_bar() as progress:
         benchmark = Benchmark(prepared.screened, prepared.masks, progress)
-        standings = sorted((standing_of(benchmark, one) for one in chosen), key=lambda one: -one.accuracy.hits)
+        shared = time.perf_counter() - began
+        standings = sorted((standing_of(benchmark, one, shared) for one in chosen), key=lambda one: -one.accuracy.hits)
         found = [study for one in chosen if studies and one.name in STUDIES for study in STUDIES[one.name](benchmark)]
 
     best = standings[0]

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
 
 from leafwatch.core.arrays import Array, Floats
+from leafwatch.core.errors import DataError
 from leafwatch.core.workers import Progress, map_in_threads
 from leafwatch.gauge.measuring import gauge_with
 from leafwatch.inference.extractor import Extractor
@@ -36,8 +38,9 @@ class Benchmark:
         self.training, self.examples = screened.examples, [*screened.examples, *screened.test]
         self.classes = sorted({example.label for example in self.training})
         self.progress, self.masks, self.has_test = progress, masks, bool(screened.test)
-        self.gauge = gauge_with(adapt_gauge(masks, progress)[0] if masks else None)
-        self._measured: dict[str, Measured] = {}
+        self.lesions = adapt_gauge(masks, progress)[0] if masks else None
+        self.gauge = gauge_with(self.lesions)
+        self._rows: dict[str, tuple[Floats, Array]] = {}
         self.is_test = np.arange(len(self.examples)) >= len(self.training)
         self.labels = np.array([self.classes.index(one.label) for one in self.examples])
         self.memberships = memberships_of(self.examples, self.classes)
@@ -48,14 +51,21 @@ class Benchmark:
             else grouped_folds(self.labels, self.groups)
         )
 
-    def measure(self, name: str, extractor: Extractor, copies: int = 0) -> tuple[Floats, Array]:
-        """Rows, and each one's number among `examples`. Those of copies come after those of the photos themselves."""
-        if name not in self._measured:
-            progress = self.progress
+    def measure(self, name: str, extractor: Extractor, trained: Measured | None = None) -> tuple[Floats, Array]:
+        """Rows, and each one's number among `examples`. A photo's own row comes before those of its copies.
+
+        What was measured to train a model, `trained`, leaves only the test photos to measure.
+        """
+        if name not in self._rows:
+            progress, parts = self.progress, [trained] if trained else []
             titled = progress and (lambda title, done, total: progress(f"{title} for {name}", done, total))
-            self._measured[name] = measure_examples(self.examples, extractor, self.gauge, copies, titled)
-        measured, numbers = self._measured[name], {example: number for number, example in enumerate(self.examples)}
-        return measured.rows, np.array([numbers[example] for example in measured.examples])[measured.origins]
+            with suppress(DataError) if trained else nullcontext():  # a method may find no leaf in any test photo
+                if rest := self.examples[len(self.training) if trained else 0 :]:
+                    parts.append(measure_examples(rest, extractor, self.gauge, progress=titled))
+            numbers = {example: number for number, example in enumerate(self.examples)}
+            origins = [np.array([numbers[example] for example in part.examples])[part.origins] for part in parts]
+            self._rows[name] = np.vstack([part.rows for part in parts]), np.concatenate(origins)
+        return self._rows[name]
 
     def score_method(self, method: Method, rows: Floats, origins: Array) -> Result:
         def fit(*given: Array) -> Predictor:
