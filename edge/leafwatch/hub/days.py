@@ -56,7 +56,7 @@ def iso_day(day: int) -> str:
 
 
 def iso_time(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+    return datetime.fromtimestamp(time, UTC).isoformat()[:19] + "Z"
 
 
 def short_day(day: int) -> str:

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select, tuple_
+from sqlalchemy import Connection, FromClause, Select, select, tuple_
 
 from leafwatch.core.diagnosis import severity_level
 from leafwatch.hub.correction_export import CORRECTION_COLUMNS, correction_rows
@@ -19,7 +20,7 @@ from leafwatch.hub.store.lineage import Lineage
 from leafwatch.hub.store.notes import list_notes
 from leafwatch.hub.store.reviews import list_reviews
 from leafwatch.hub.store.rollup import SIGHTINGS
-from leafwatch.hub.store.sql import AnyRow, ObservationKey, ReadingKey, same_observation, same_reading
+from leafwatch.hub.store.sql import AnyRow, ObservationKey, ReadingKey, plain_rows, same_observation, same_reading
 from leafwatch.hub.store.tables import observations, readings, reviews, sightings
 from leafwatch.hub.tally import Tally
 from leafwatch.hub.trials import tables as trials
@@ -43,27 +44,26 @@ class Table(NamedTuple):
 def observation_page(connection: Connection, after: ObservationKey | None, limit: int) -> list[ExportRow]:
     """`label` follows reviews and the classes' names, and `model_label` never does."""
     photo, blocks, catalogue = observations.c, list_blocks(connection), Catalogue(connection)
-    verdicts = ("label", "diseased", "severity_percent", "symptomatic", "present", "rescore")
-    stored = (*_AS_STORED, "block", "time", *verdicts)
+    verdicts = ("label", "diseased", "symptomatic", "present", "severity_percent")
+    stored = (*_AS_STORED, "block", "time", "rescore", *verdicts)
     key = photo.station, photo.stream, photo.seq
     among = select(readings.c.among).where(same_observation(readings, observations), readings.c.box.is_not(None))
-    query = select(*(photo[name] for name in stored), among.limit(1).scalar_subquery().label("leaves"))
+    query = select(*(photo[name] for name in stored), among.limit(1).scalar_subquery())
     query = query.where(tuple_(*key) > tuple_(*after)) if after else query
-    rows = connection.execute(query.order_by(*key).limit(limit)).all()
-    reviewed, found = _reviewed_photos(connection, catalogue, rows), []
+    rows = plain_rows(connection, query.order_by(*key).limit(limit))
+    reviewed, as_said, found = _reviewed_photos(connection, catalogue, rows), cache(partial(_as_said, catalogue)), []
     for row in rows:
-        crop, its_leaves = blocks[row.block].crop, reviewed.get(ObservationKey(*row[:3]))
-        verdict = _after_reviews(its_leaves, catalogue) if its_leaves else _as_said(row, crop, catalogue)
-        severity = verdict["severity_percent"]
-        found.append(
-            dict(zip(_AS_STORED, row, strict=False))
-            | {"id": str(ObservationKey(*row[:3])), "block": blocks[row.block].name, "time": iso_time(row.time)}
-            | {"model_label": row.label, "leaves": row.leaves, "model_severity_percent": row.severity_percent}
-            | {"reviewed": any(one.reviewed for one in its_leaves or ())}
-            | {"corrected": any(one.correction for one in its_leaves or ()), "rescored": bool(row.rescore)}
-            | {"severity_level": None if severity is None else severity_level(severity)}
-            | verdict
-        )
+        block, time, rescore, label, diseased, symptomatic, present, severity, leaves = row[len(_AS_STORED) :]
+        own = ObservationKey._make(row[:3])
+        one = dict(zip(_AS_STORED, row, strict=False), id=str(own), block=blocks[block].name, time=iso_time(time))
+        one.update(model_label=label, leaves=leaves, model_severity_percent=severity, reviewed=False, corrected=False)
+        one.update(rescored=bool(rescore), severity_percent=severity)
+        if its_leaves := reviewed.get(own):
+            one.update(_after_reviews(its_leaves, catalogue))
+        else:
+            one.update(as_said(blocks[block].crop, label, diseased, symptomatic, present))
+        one["severity_level"] = None if one["severity_percent"] is None else severity_level(one["severity_percent"])
+        found.append(one)
     return found
 
 
@@ -73,26 +73,39 @@ def _reviewed_photos(
     """All the leaves of those photos in which a review reaches any, or any is corrected."""
     if not photos:
         return {}
-    shown, other = readings.alias("shown"), readings.alias("other")
-    reviewed = select(shown.c.leaf).join_from(reviews, shown, same_reading(reviews, shown))
-    key = tuple_(readings.c.station, readings.c.stream, readings.c.seq)
-    has_one = select(other.c.leaf).where(same_observation(other, observations), other.c.leaf.in_(reviewed)).exists()
-    corrected_one = select(corrections.c.number).where(same_observation(corrections, observations)).exists()
-    query = READINGS.where(key >= tuple_(*photos[0][:3]), key <= tuple_(*photos[-1][:3]), has_one | corrected_one)
-    found = defaultdict(list)
-    for one in corrected(connection, catalogue, query.order_by(readings.c.place)):
-        found[one.key.photo].append(one)
+
+    def keys_in(table: FromClause) -> Select[Any]:
+        key = [table.c[name] for name in ObservationKey._fields]
+        return select(*key).where(tuple_(*key) >= tuple_(*photos[0][:3]), tuple_(*key) <= tuple_(*photos[-1][:3]))
+
+    shown = readings.alias("shown")
+    reviewed = select(select(shown.c.leaf).where(same_reading(reviews, shown)).scalar_subquery()).select_from(reviews)
+    touched = keys_in(readings).where(readings.c.leaf.in_(reviewed)).union(keys_in(corrections))
+    by_stream, found = defaultdict(list), defaultdict(list)
+    for station, stream, seq in connection.execute(touched).all():
+        by_stream[station, stream].append(seq)
+    for (station, stream), seqs in by_stream.items():
+        query = READINGS.where(readings.c.station == station, readings.c.stream == stream, readings.c.seq.in_(seqs))
+        for one in corrected(connection, catalogue, query.order_by(readings.c.place)):
+            found[one.key.photo].append(one)
     return {photo: its for photo, its in found.items() if any(one.reviewed or one.correction for one in its)}
 
 
-def _as_said(photo: AnyRow, crop: str, catalogue: Catalogue) -> ExportRow:
-    present = photo.present or ([photo.label] if photo.diseased else [])
+def _as_said(
+    catalogue: Catalogue,
+    crop: str,
+    label: str | None,
+    diseased: bool | None,
+    symptomatic: bool | None,
+    present: tuple[str, ...] | None,
+) -> ExportRow:
     return {
-        "label": photo.label and catalogue.present_name(crop, photo.label),
-        "diseased": photo.diseased,
-        "symptomatic": photo.diseased if photo.symptomatic is None else photo.symptomatic,
-        "present": _listed([catalogue.present_name(crop, name) for name in present]),
-        "severity_percent": photo.severity_percent,
+        "label": label and catalogue.present_name(crop, label),
+        "diseased": diseased,
+        "symptomatic": diseased if symptomatic is None else symptomatic,
+        "present": _listed(
+            [catalogue.present_name(crop, name) for name in present or ([label] if diseased and label else [])]
+        ),
     }
 
 
@@ -106,6 +119,8 @@ def _after_reviews(leaves: Sequence[Corrected], catalogue: Catalogue) -> ExportR
         "symptomatic": lead.finding.symptomatic,
         "present": _listed(catalogue.names(name for one in (lead, *leaves) for name in one.finding.diseases)),
         "severity_percent": lead.finding.severity,
+        "reviewed": any(one.reviewed for one in leaves),
+        "corrected": any(one.correction for one in leaves),
     }
 
 
@@ -119,9 +134,14 @@ def observation_rows(connection: Connection) -> Iterator[ExportRow]:
 def leaf_rows(connection: Connection) -> Iterator[ExportRow]:
     blocks, catalogue, lineage = list_blocks(connection), Catalogue(connection), Lineage(connection)
     query = SIGHTINGS.order_by(sightings.c.leaf, sightings.c.block, sightings.c.day)
+    names, day = cache(lambda ids: _listed(catalogue.names(ids))), cache(iso_day)
+
+    @cache
+    def votes(ids: tuple[str, ...], counts: tuple[int, ...]) -> str | None:
+        return _listed([f"{name}: {count}" for name, count in zip(catalogue.names(ids), counts, strict=True)])
+
     for row in connection.execute(query.execution_options(yield_per=2000)):
         one = Sighting(*row)
-        votes = zip(catalogue.names(one.named), one.name_votes, strict=True)
         unnamed = CAUSE_UNSURE_NAME if one.symptomatic else None
         yield {
             "leaf": one.leaf,
@@ -129,21 +149,21 @@ def leaf_rows(connection: Connection) -> Iterator[ExportRow]:
             "station": one.station,
             "block": blocks[one.block].name,
             "crop": blocks[one.block].crop,
-            "day": iso_day(one.day),
+            "day": day(one.day),
             "counted": one.counts,
             "symptomatic": one.symptomatic,
-            "diseases": _listed(catalogue.names(one.diseases)) or unnamed,
+            "diseases": names(one.diseases) or unnamed,
             "severity_percent": _rounded(one.severity),
-            "severity_by_disease": _listed(_parts(one, catalogue)),
+            "severity_by_disease": _listed(_parts(one, catalogue)) if one.shares else None,
             "reviewed": one.reviewed,
             "corrected": one.corrected,
             "photos": one.photos,
             "photos_with_symptoms": one.sick_photos,
             "photos_without": one.healthy_photos,
             "photos_named": one.named_photos,
-            "name_votes": _listed([f"{name}: {count}" for name, count in votes]),
+            "name_votes": votes(one.named, one.name_votes),
             "model_symptomatic": one.said,
-            "model_diseases": _listed(catalogue.names(one.said_diseases)),
+            "model_diseases": names(one.said_diseases),
             "gauge": one.gauge,
             "model_severity_percent": _rounded(one.measured),
             "photo": _photo_of(one),

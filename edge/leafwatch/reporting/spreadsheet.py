@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "\uff1d", "\uff0b", "\uff0d", "\uff20")
+_PLAIN = {int, float, type(None)}
 _ROWS_AT_ONCE = 1000
 
 
@@ -17,12 +18,20 @@ def csv_chunks(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> Ite
         text = io.StringIO()
         csv.writer(text).writerows(lines)
         yield text.getvalue().encode()
-        lines = [[_cell(row[name]) for name in columns] for row in islice(remaining, _ROWS_AT_ONCE)]
+        lines = [_cells(map(row.__getitem__, columns)) for row in islice(remaining, _ROWS_AT_ONCE)]
+
+
+def _cells(values: Iterable[Any]) -> list[Any]:
+    """Most need no closer look, and a call for each would take most of an export's time."""
+    return [
+        value if (kind := type(value)) in _PLAIN or (kind is str and value[:1].isalnum()) else _cell(value)
+        for value in values
+    ]
 
 
 def _cell(value: object) -> Any:
     if isinstance(value, bool):
-        return str(value).lower()
+        return "true" if value else "false"
     if isinstance(value, str) and (value.startswith(_FORMULA_STARTS) or value.lstrip().startswith(_FORMULA_STARTS)):
         return f"'{value}"
     return value

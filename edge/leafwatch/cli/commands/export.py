@@ -73,11 +73,12 @@ def _from_station(state_dir: Path, file: IO[bytes]) -> None:
 def _from_hub(state_dir: Path, url: str | None, what: Content, crop: str | None, file: IO[bytes]) -> None:
     from leafwatch.hub.exports import TABLES
     from leafwatch.hub.store.database import Database as Store
-    from leafwatch.hub.training_set import write_training_set
     from leafwatch.reporting.spreadsheet import csv_chunks
 
     with closing(Store(state_dir, url).open(create=False)) as store, store.read() as connection:
         if what is Content.TRAINING_SET:
+            from leafwatch.hub.training_set import write_training_set  # with all that reads photos
+
             write_training_set(connection, file, crop)
         else:
             file.writelines(csv_chunks(TABLES[what].columns, TABLES[what].rows(connection)))

@@ -83,6 +83,10 @@ def fetch(connection: Connection, kind: type[Row], query: Select[Any]) -> list[R
     return list(map(kind._make, connection.execute(query).all()))
 
 
+def plain_rows(connection: Connection, query: Select[Any]) -> list[tuple[Any, ...]]:
+    return [row[:] for row in connection.execute(query).all()]
+
+
 def insert_into(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """The dialect's own INSERT, which has ON CONFLICT."""
     return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
