@@ -50,7 +50,7 @@ class Link:
             subscriptions=everything if leads else [self._share],
             keep_seconds=30 * DAY if leads else 0,
             manual_ack=True,
-            receive_window=_BATCH,
+            receive_window=2 * _BATCH,  # so that the next batch arrives while the database works
         )
         self._grown: deque[StreamKey] = deque()  # by other hubs
         self._is_sharing = False

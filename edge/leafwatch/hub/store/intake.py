@@ -32,13 +32,15 @@ Stored = Mapping[str, Any]
 def add_observations(connection: Connection, batch: Sequence[Observation], now: float) -> Placed:
     register_stations(connection, {one.station: one.stream for one in batch}, now)
     placed = place_observations(connection, batch)
-    recorded = {one.station for one in placed.new}
-    news = {"heard": now, "recorded": now, "revision": new_id()}
-    for senders, values in ((recorded, news), ({one.station for one in batch} - recorded, {"heard": now})):
-        for some in chunks(list(senders)):
-            connection.execute(stations.update().where(among(connection, stations.c.id, some)).values(values))
-    store_rows(connection, placed.new, now)
+    repeating = {one.station for one in batch} - {one.station for one in placed.new}
+    _update_stations(connection, repeating, heard=now)
+    store_rows(connection, placed.new, now, heard=now, recorded=now)
     return placed
+
+
+def _update_stations(connection: Connection, ids: Collection[str], **values: object) -> None:
+    for some in chunks(list(ids)):
+        connection.execute(stations.update().where(among(connection, stations.c.id, some)).values(values))
 
 
 def unknown_stations(connection: Connection, ids: Collection[str]) -> set[str]:
@@ -55,12 +57,15 @@ def register_stations(connection: Connection, first_streams: Mapping[str, str | 
         connection.execute(placements.insert(), {"id": new_id(), "station": name, "since": 0, "block": block})
 
 
-def store_rows(connection: Connection, batch: Sequence[Observation], now: float) -> None:
+def store_rows(connection: Connection, batch: Sequence[Observation], now: float, **news: float) -> None:
+    """`news` are values for their stations' rows, which are written once."""
+    senders = {one.station for one in batch}
+    _update_stations(connection, senders, revision=new_id(), **news)
     sound = [one.clock_trusted and is_plausible(one.time.timestamp(), now) for one in batch]
     trusted = (one for one, is_sound in zip(batch, sound, strict=True) if is_sound and one.time_source == "clock")
     clocks = {(one.station, one.boot): Start(one.time.timestamp() - one.uptime, True) for one in trusted}
     starts = learn_starts(connection, ((one.station, one.boot) for one in batch), clocks.items(), now)
-    whereabouts, origins = Whereabouts(connection, {one.station for one in batch}), first_ids(connection)
+    whereabouts, origins = Whereabouts(connection, senders), first_ids(connection)
     earlier_tracks = _tracks_of_files_read_before(connection, batch)
     photos, leaves = [], list[Stored]()
     for one, is_sound in zip(batch, sound, strict=True):
@@ -81,7 +86,7 @@ def store_rows(connection: Connection, batch: Sequence[Observation], now: float)
     insert_new(connection, observations, photos)
     insert_new(connection, readings, leaves)
     latest_first = sorted(leaves, key=lambda leaf: -leaf["day"])
-    count_new_readings(connection, {leaf["leaf"]: leaf["day"] for leaf in latest_first})
+    count_new_readings(connection, {leaf["leaf"]: leaf["day"] for leaf in latest_first}, senders)
 
 
 def readings_of(diagnosis: Diagnosis, photo: Stored) -> Iterator[dict[str, Any]]:

@@ -1,14 +1,14 @@
 """`sightings` is a materialised view of readings, reviews and corrections, kept up in the same transaction."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import fields
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, select
 
 from leafwatch.hub.store.catalogue import Catalogue
 from leafwatch.hub.store.correction_tables import corrections
-from leafwatch.hub.store.sql import AnyRow, among, chunks, new_id, same_reading, upsert
+from leafwatch.hub.store.sql import AnyRow, among, chunks, new_id, plain_rows, same_reading, upsert
 from leafwatch.hub.store.tables import blocks, readings, reviews, sightings, stations
 from leafwatch.hub.verdicts import Correction, Finding, Reading, Review, Sighting, days_correction, settle, vote
 
@@ -70,15 +70,15 @@ def block_crops(connection: Connection, ids: Collection[str]) -> dict[str, str]:
     return {row.id: row.crop for query in queries for row in connection.execute(query)}
 
 
-def count_new_readings(connection: Connection, first_days: Mapping[str, int]) -> None:
-    """Bring these leaves up to date, from these days on. Their earlier days are not read."""
+def count_new_readings(connection: Connection, first_days: Mapping[str, int], revised: Set[str]) -> None:
+    """Bring these leaves up to date, from these days on. `revised` are stations whose revision is new already."""
     by_day = defaultdict(list)
     for leaf, day in first_days.items():
         by_day[day].append(leaf)
     catalogue = Catalogue(connection)
     for day, leaves in by_day.items():
         for some in chunks(leaves):
-            _count(connection, catalogue, some, day)
+            revise(connection, stations, _count(connection, catalogue, some, day) - revised)
 
 
 def recount(connection: Connection, leaves: Iterable[str]) -> None:
@@ -89,7 +89,7 @@ def recount(connection: Connection, leaves: Iterable[str]) -> None:
         for table, column in ((blocks, sightings.c.block), (stations, sightings.c.station)):
             revise(connection, table, connection.scalars(select(column).where(own).distinct()).all())
         connection.execute(delete(sightings).where(own))
-        _count(connection, catalogue, some, 0)
+        revise(connection, stations, _count(connection, catalogue, some, 0))
 
 
 def recount_everything(connection: Connection) -> None:
@@ -97,7 +97,8 @@ def recount_everything(connection: Connection) -> None:
     recount(connection, connection.scalars(select(readings.c.leaf).distinct()))
 
 
-def _count(connection: Connection, catalogue: Catalogue, leaves: Sequence[str], first_day: int) -> None:
+def _count(connection: Connection, catalogue: Catalogue, leaves: Sequence[str], first_day: int) -> set[str]:
+    """Earlier days are not read. Returns the stations that saw the leaves."""
     rows = connection.execute(
         _READINGS.where(among(connection, readings.c.leaf, leaves), readings.c.day >= first_day)
     ).all()
@@ -115,7 +116,7 @@ def _count(connection: Connection, catalogue: Catalogue, leaves: Sequence[str], 
         photos[leaf, block][day].append(Reading._make([*photo, finding, shares]))
     # Each leaf's last sighting before the first day, and all from then on.
     query = SIGHTINGS.where(among(connection, sightings.c.leaf, leaves), sightings.c.until >= first_day)
-    stored = {row[:3]: tuple(row) for row in connection.execute(query)}
+    stored = {row[:3]: row for row in plain_rows(connection, query)}
     earlier = {key[:2]: Sighting(*row) for key, row in stored.items() if key[2] < first_day}
     settled = []
     for (leaf, block), by_day in photos.items():
@@ -128,7 +129,7 @@ def _count(connection: Connection, catalogue: Catalogue, leaves: Sequence[str], 
     changed = (one for one in settled if stored.get((one.leaf, one.block, one.day)) != tuple(vars(one).values()))
     upsert(connection, sightings, [vars(one) for one in changed])
     revise(connection, blocks, list(crops))
-    revise(connection, stations, {row.station for row in rows})
+    return {one.station for days in photos.values() for some in days.values() for one in some}
 
 
 def _corrected_days(connection: Connection, leaves: Sequence[str]) -> dict[tuple[str, str], dict[int, Correction]]:
