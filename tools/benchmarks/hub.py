@@ -1,6 +1,7 @@
 """The hub at a co-operative's size: how fast it takes messages from a real Mosquitto, and how fast its pages are.
 
-Run it in the environment of tools/check. With --postgres it starts a PostgreSQL of its own.
+Run it in the environment of tools/check. With --postgres it starts a PostgreSQL of its own. --database names another:
+an empty one is filled, and a later run on the same day can use it again.
 """
 
 import argparse
@@ -20,6 +21,7 @@ import psutil
 from sqlalchemy import func, select
 
 from leafwatch.hub.store import tables
+from leafwatch.hub.store.blocks import find_block
 from leafwatch.hub.store.database import Database
 from leafwatch.hub.store.sql import new_id
 from leafwatch.protocol.client import Client
@@ -38,8 +40,6 @@ def processor_seconds(hubs: Sequence[HubProcess]) -> float:
 
 
 def time_pages(hub: HubProcess, store: Database, block: str) -> None:
-    with store.write() as connection:  # or the time that filling took would make them all silent
-        connection.execute(tables.stations.update().values(heard=time.time()))
     began = time.perf_counter()
     user = hub.user()
     print(f"Logging in, and Farm for the first time: {1000 * (time.perf_counter() - began):.0f} ms")
@@ -94,7 +94,7 @@ def time_intake(broker: Broker, hubs: Sequence[HubProcess], store: Database, sta
     observe("A first few, which every hub gets", single[:20], 1)
     time.sleep(3)  # until the leader has heard that it can share
     observe("Observations from all at once", single, LIVE // len(single))
-    observe("20 backlogs", single[:20], LIVE // 20)
+    observe("20 backlogs", single[-20:], LIVE // 20)
 
     def beat(title: str, channel: str, payload: Callable[[str], bytes]) -> None:
         messages = [(f"leafwatch/{name}/{channel}", payload(name)) for name in map(station_id, range(stations))]
@@ -102,6 +102,7 @@ def time_intake(broker: Broker, hubs: Sequence[HubProcess], store: Database, sta
         flood(title, broker, hubs, messages, lambda: ask(select(func.min(tables.stations.c.heard))) >= now)
 
     facts = {"online": True, "model": "m", "time": datetime.now(UTC), "health": Health(camera="ok"), "stream": "s1"}
+    facts |= {"boot": "b1", "uptime": 1.0, "clock_trusted": True}
     beat("Statuses", "status", lambda name: StationStatus(station=name, **facts).encode())
     beat("Pulses", "pulse", lambda _: b"60")
 
@@ -109,17 +110,22 @@ def time_intake(broker: Broker, hubs: Sequence[HubProcess], store: Database, sta
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--postgres", action="store_true")
+    parser.add_argument("--database", metavar="URL")
     for option, default in (("--stations", 1000), ("--days", 84), ("--hubs", 1)):
         parser.add_argument(option, type=int, default=default)
     given = parser.parse_args()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        url = stack.enter_context(closing(Postgres())).new_database() if given.postgres else None
+        url = stack.enter_context(closing(Postgres())).new_database() if given.postgres else given.database
         broker = stack.enter_context(closing(Broker(folder / "broker", extra="max_queued_messages 100000").start()))
         options = ["--database", url] if url else []
         hubs = [HubProcess(folder / f"hub-{number}", broker.url, options) for number in range(given.hubs)]
         store = stack.enter_context(closing(Database(hubs[0].state, url).open()))
-        block = fill(store, given.stations, given.days)
+        with store.read() as connection:
+            filled = find_block(connection, f"{FIRST} 0")
+        block = filled.id if filled else fill(store, given.stations, given.days)
+        with store.write() as connection:  # or the time that filling took would make them all silent
+            connection.execute(tables.stations.update().values(heard=time.time()))
         for hub in hubs:
             stack.callback(hub.kill)
             hub.start()
