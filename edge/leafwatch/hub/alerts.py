@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from leafwatch.hub.condition import low_disk_megabytes
 from leafwatch.hub.days import DAY, HOUR, day_of, week_to
@@ -43,17 +43,17 @@ class Outcome:
 
 def derive_alerts(survey: Survey, vigil: Vigil, *, corrected: bool = False) -> Outcome:
     """Writes nothing. Once the record has been `corrected`, an outbreak stands only if that still gives it grounds."""
-    now, stored = survey.now, open_alerts(survey.connection)
-    if survey.only:
-        stored = [one for one in stored if one.subject in (survey.only, *survey.watchers.get(survey.only, ()))]
+    now, own = survey.now, [*survey.only, *(one for block in survey.only for one in survey.watchers.get(block, ()))]
+    stored = open_alerts(survey.connection, own)
     # After a merge, two may be about one thing. An acknowledged one stays, or else the older.
     held = {one.about: one for one in sorted(stored, key=lambda one: (bool(one.acknowledged), -one.opened))}
     found = dict(one for block in survey.sick for one in survey.of_block(_outbreaks, block))
     found |= {subject: one for subject, one in _station_troubles(survey, held) if vigil.listening or subject in held}
     if vigil.disk_trouble and not survey.only:
         found[HUB_DISK] = _Finding("The hub's disk is filling", vigil.disk_trouble)
-    results = {one.id: _ended(one, Ending.MERGED, now) for one in stored if held[one.about] is not one}
-    results |= {one.id: _without_finding(survey, one, corrected) for one in held.values() if one.about not in found}
+    kept = {one.id for one in held.values()}
+    results = {one.id: _ended(one, Ending.MERGED, now) for one in stored if one.id not in kept}
+    results |= {one.id: _without_finding(survey, one, corrected) for about, one in held.items() if about not in found}
     outcome = Outcome(lingering={one.id for one in results.values() if not one.ended})
     withdrawn = [one for one in results.values() if one.ending == Ending.CORRECTED]
     ids = next_ids(survey.connection, found.keys() - held.keys())
@@ -62,12 +62,11 @@ def derive_alerts(survey: Survey, vigil: Vigil, *, corrected: bool = False) -> O
         alert = before or Alert(ids[subject], *subject, "", "", now, now, finding.level)
         if worse := now >= alert.told + DAY and is_clearly_worse(alert.level, finding.level):
             alert = alert._replace(told=now, level=finding.level, acknowledged=None)
+        news: dict[str, Any] = {"title": _title(alert, finding), "body": finding.body}
         if subject.kind == OUTBREAK:
-            alert = alert._replace(subject=subject.subject, disease=subject.disease, ended=None, ending=None)
-            alert = alert._replace(
-                met=survey.today, judged=survey.week[subject.subject].judged, stations=finding.stations
-            )
-        results[alert.id] = alert = _worded(alert, finding)
+            news |= {"subject": subject.subject, "disease": subject.disease, "ended": None, "ending": None}
+            news |= {"met": survey.today, "judged": survey.week[subject.subject].judged, "stations": finding.stations}
+        results[alert.id] = alert = alert._replace(**news)
         if worse or not before:
             outcome.to_tell.append(alert)
     saved = {one.id: one for one in stored}
@@ -81,13 +80,11 @@ def outbreak_title(survey: Survey, block: str, disease: str) -> str:
     return f"{name} in {survey.blocks[block].name}"
 
 
-def _worded(alert: Alert, finding: _Finding) -> Alert:
+def _title(alert: Alert, finding: _Finding) -> str:
     """`Worse` is dropped where a correction has taken back what was worse."""
     told, level = alert.level, finding.level
     stands = told and level and level["leaves"] >= told["leaves"] and (level["worst"] or 0) >= (told["worst"] or 0) / 2
-    return alert._replace(
-        title="Worse: " * bool(stands and alert.told > alert.opened) + finding.title, body=finding.body
-    )
+    return "Worse: " * bool(stands and alert.told > alert.opened) + finding.title
 
 
 def _ended(alert: Alert, ending: Ending, now: float) -> Alert:
@@ -151,7 +148,7 @@ def _without_finding(survey: Survey, alert: Alert, corrected: bool) -> Alert:
             finding = finding._replace(body=finding.body + doubt)
         elif max(showed.values(), default=0) not in week_to(survey.today) and (week.judged or not watchers):
             return _ended(alert, Ending.NOT_SEEN if week.judged else Ending.UNWATCHED, survey.now)
-    return _worded(standing, finding)
+    return standing._replace(title=_title(standing, finding), body=finding.body)
 
 
 def _last_met(survey: Survey, alert: Alert) -> Alert | None:
@@ -172,7 +169,7 @@ def _last_met(survey: Survey, alert: Alert) -> Alert | None:
 
 
 def _station_troubles(survey: Survey, still_open: Container[Subject]) -> Iterator[tuple[Subject, _Finding]]:
-    for condition in survey.conditions:
+    for condition in (one for one in survey.conditions if one.chores or one.look == "blind"):
         station, name = condition.station, condition.station.id
         quiet = condition.silent_seconds
         if quiet and quiet > thresholds_of(survey.blocks[station.block].thresholds).silent_hours * HOUR:

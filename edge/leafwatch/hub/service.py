@@ -1,7 +1,7 @@
 """The hub's background work: listening to stations, mirroring releases, raising alerts and judging waiting photos."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from functools import partial
 from threading import Event, Thread
@@ -23,6 +23,7 @@ from leafwatch.hub.mirror import Mirror
 from leafwatch.hub.notifying import Notifier
 from leafwatch.hub.rescoring import Rescorer
 from leafwatch.hub.store.alerts import Alert, save_alerts
+from leafwatch.hub.store.blocks import block_revisions
 from leafwatch.hub.store.crop_names import RELEASE, TRAINING
 from leafwatch.hub.store.database import Database
 from leafwatch.hub.store.filing import follow_time_zone
@@ -40,6 +41,7 @@ from leafwatch.protocol.transport import Connector
 _TURN_SECONDS = 2
 _SEAT_SECONDS = 0.5
 _QUIET_TURN_SECONDS = 30
+_REST_FACTOR = 20  # rest over work, so that a large fleet is checked less often
 _SETTLING_SECONDS = 120  # for stations to be heard after the hub or the broker was away
 _log = logging.getLogger(__name__)
 
@@ -91,11 +93,20 @@ class Hub:
         self._edited.set()
         self.worker.wake.set()
 
-    def survey(self, connection: Connection, only: str | None = None) -> Survey:
+    @contextmanager
+    def reviewing(self) -> Iterator[Connection]:
+        """`editing`, for what changes nothing but leaves' verdicts. Only their blocks' alerts need follow."""
+        with self.database.write() as connection:
+            before = block_revisions(connection)
+            yield connection
+            if changed := {block for block, _ in block_revisions(connection) - before}:
+                self.update_alerts(connection, corrected=True, only=changed)
+
+    def survey(self, connection: Connection, only: Collection[str] = ()) -> Survey:
         return Survey(connection, self.clock.timestamp(), self._memo, only)
 
-    def update_alerts(self, connection: Connection, *, corrected: bool = False) -> None:
-        outcome = derive_alerts(self.survey(connection), self.vigil(), corrected=corrected)
+    def update_alerts(self, connection: Connection, *, corrected: bool = False, only: Collection[str] = ()) -> None:
+        outcome = derive_alerts(self.survey(connection, only), self.vigil(), corrected=corrected)
         save_alerts(connection, outcome.changed, outcome.to_tell)
 
     def vigil(self) -> Vigil:
@@ -136,7 +147,15 @@ class Hub:
 
     def _duties(self) -> list[Callable[[Event], None]]:
         """Of a lone hub, or of the one that leads."""
-        return [self.link.run, self.mirror.run, self._watch, self._tend, self.worker.run, self.rescorer.run]
+        return [
+            self.link.run,
+            self.mirror.run,
+            self._keep_up,
+            self._watch,
+            self._tend,
+            self.worker.run,
+            self.rescorer.run,
+        ]
 
     def _cooperate(self, on_failure: Callable[[], None], stopping: Event) -> None:
         while not stopping.is_set():
@@ -158,11 +177,12 @@ class Hub:
                 self.clock.sleep(_SEAT_SECONDS, stopping)
 
     def _keep_up(self, stopping: Event) -> None:
-        """So that a page finds a large fleet's sums remembered, as the leader's checks leave them."""
+        """So that a page finds a large fleet's sums remembered: from the start, and again after midnight."""
         while not stopping.is_set():
+            began = self.clock.uptime()
             with suppress(DBAPIError), self.database.read() as connection:
-                derive_alerts(self.survey(connection), self.vigil())
-            self.clock.sleep(_QUIET_TURN_SECONDS, stopping)
+                self.survey(connection).prepare()
+            self.clock.sleep(max(_QUIET_TURN_SECONDS, _REST_FACTOR * (self.clock.uptime() - began)), stopping)
 
     def _lead(self, seat: Seat, on_failure: Callable[[], None], stopping: Event) -> None:
         _log.info("This hub leads: it sends the receipts and alerts, and does the jobs.")
@@ -208,7 +228,7 @@ class Hub:
                     self.link.has_news.clear()
                     checked = began
                     self.check_alerts()
-                    rest = max(_TURN_SECONDS, 20 * (self.clock.uptime() - began))  # a large fleet is checked less often
+                    rest = max(_TURN_SECONDS, _REST_FACTOR * (self.clock.uptime() - began))
                 self.send_alerts()
             except DBAPIError as error:
                 _log.warning("Alerts cannot be checked: %s", error.orig)

@@ -1,13 +1,13 @@
 """The farm as it is at one moment. Pages, the API and alerts all read it here, so they cannot disagree."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from leafwatch.hub.condition import LOOK_NAMES, Condition, Look, condition_of, outlook_of
+from leafwatch.hub.condition import LOOK_NAMES, Condition, Look, condition_of
 from leafwatch.hub.days import WEEK_DAYS, day_of
 from leafwatch.hub.outbreaks import SickLeaves
 from leafwatch.hub.store import summaries
@@ -27,14 +27,20 @@ class BlockSummary(NamedTuple):
 
 
 class Survey:
-    """Each part is read when it is first needed. With `only`, it covers that block alone."""
+    """Each part is read when it is first needed. With `only`, it covers those blocks alone."""
 
-    def __init__(self, connection: Connection, now: float, memo: Memo | None = None, only: str | None = None) -> None:
+    def __init__(
+        self, connection: Connection, now: float, memo: Memo | None = None, only: Collection[str] = ()
+    ) -> None:
         self.connection, self.now, self.today, self.only = connection, now, day_of(now), only
         self._memo = memo or Memo()
 
+    def prepare(self) -> object:
+        """Leave in the memo all that is slow to work out."""
+        return self.sick, self.summaries
+
     def _sums(self, by_block: Callable[..., Mapping[str, Sum]], *, week_before: bool = False) -> dict[str, Sum]:
-        blocks = {self.only: self.blocks[self.only]} if self.only else self.blocks
+        blocks = {one: self.blocks[one] for one in self.only} or self.blocks
         return self._memo.sums(self.connection, blocks, by_block, self.today, WEEK_DAYS * week_before)
 
     @cached_property
@@ -56,43 +62,47 @@ class Survey:
     @cached_property
     def conditions(self) -> list[Condition]:
         """Those that need attention come first."""
-        latest = self._memo.stations(self.connection, *[stations.c.block == self.only] if self.only else [])
+        own = [stations.c.block.in_(self.only)] if self.only else []
         found: dict[Look, list[Condition]] = {look: [] for look in LOOK_NAMES}
-        recall, name_of = self._memo.recall, self.catalogue.name
-        for row, last_day in latest:
-            outlook = recall(
-                row.id, (last_day, row.last_reason, self._names), outlook_of, last_day, row.last_reason, name_of
-            )
+        for row, outlook in self._memo.stations(self.connection, self.catalogue, *own):
             condition = condition_of(row, outlook, self.now)
             found[condition.look].append(condition)
         return [one for some in found.values() for one in some]
 
     def of_block(self, derive: Callable[["Survey", str], Sum], block: str) -> Sum:
         """`derive(self, block)`, which may rest only on that block, its leaves, the day and the classes' names."""
-        return self._memo.recall((derive, block), (self.blocks[block], self.today, self._names), derive, self, block)
-
-    @cached_property
-    def _names(self) -> int:
-        return hash(tuple(self.catalogue.classes.values()))
+        return self._memo.recall(
+            (derive, block), (self.blocks[block], self.today, self.catalogue.version), derive, self, block
+        )
 
     @cached_property
     def watchers(self) -> dict[str, set[str]]:
         """The stations that stand in each block, but for retired ones."""
-        found: dict[str, set[str]] = {}
+        found = defaultdict(set)
         for one in self.conditions:
-            if not one.station.retired:
-                found.setdefault(one.station.block, set()).add(one.station.id)
-        return found
+            if not (station := one.station).retired:
+                found[station.block].add(station.id)
+        return dict(found)
 
     @cached_property
     def summaries(self) -> list[BlockSummary]:
         """Of the open blocks that have a station or recent leaves. Those that are getting worse come first."""
-        before = self._sums(summaries.week_by_block, week_before=True)
-        lost = Counter(self._sums(summaries.lost_by_block, week_before=True))
-        active = self.watchers.keys() | self.week.keys() | before.keys()
-        found = []
-        for block in self.blocks.values():
-            if block.id == self.only or (block.id in active and not block.closed):
-                this, last = self.week.get(block.id) or Tally(), before.get(block.id) or Tally()
-                found.append(BlockSummary(block, this, last, trend(last, this, lost[block.id]), lost[block.id]))
+        active = self.watchers.keys() | self.week.keys() | self._before.keys()
+        found = [
+            self.of_block(Survey._summary, block.id)
+            for block in self.blocks.values()
+            if (block.id in self.only if self.only else block.id in active and not block.closed)
+        ]
         return sorted(found, key=lambda one: (one.trend != "worse", -(one.week.incidence() or 0)))
+
+    @cached_property
+    def _before(self) -> dict[str, Tally]:
+        return self._sums(summaries.week_by_block, week_before=True)
+
+    @cached_property
+    def _lost(self) -> dict[str, int]:
+        return self._sums(summaries.lost_by_block, week_before=True)
+
+    def _summary(self, block: str) -> BlockSummary:
+        this, last, lost = self.week.get(block) or Tally(), self._before.get(block) or Tally(), self._lost.get(block, 0)
+        return BlockSummary(self.blocks[block], this, last, trend(last, this, lost), lost)

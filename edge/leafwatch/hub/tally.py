@@ -60,7 +60,7 @@ class Tally:
             self.sick_stations.add(group.station)
             shares: dict[str | None, float] = dict(zip(group.diseases, group.shares, strict=False))
             for disease in (None, *(group.diseases or [CAUSE_UNSURE])):
-                sick = self._sick.setdefault(disease, _Sick())
+                sick = self._sick.get(disease) or self._sick.setdefault(disease, _Sick())
                 sick.leaves += group.leaves
                 sick.measured += group.measured
                 sick.total += (group.total or 0.0) * shares.get(disease, 1.0)

@@ -1,3 +1,4 @@
+import gc
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -56,4 +57,7 @@ def hub(
         shown = f". It is {made}" if made and sys.stdout.isatty() else ""  # never into a log
         say(f"The password is in {file}{shown}")
         stop_on_signal(server.stop)
+        # A large fleet's page makes many short-lived objects, and each full collection would go through every module.
+        gc.freeze()
+        gc.set_threshold(50_000)
         server.run()

@@ -1,14 +1,14 @@
 """What is stored of alerts: that they were raised, told, acknowledged and ended."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, select
 
 from leafwatch.hub.outbreaks import Level
-from leafwatch.hub.store.sql import fetch, select_fields, upsert
+from leafwatch.hub.store.sql import among, fetch, select_fields, upsert
 from leafwatch.hub.store.tables import alerts, notices, targets
 
 OUTBREAK = "outbreak"
@@ -57,9 +57,10 @@ def list_alerts(connection: Connection, *conditions: ColumnElement[bool]) -> lis
     )
 
 
-def open_alerts(connection: Connection) -> list[Alert]:
-    """As they were last saved, oldest first."""
-    return list_alerts(connection, alerts.c.ended.is_(None))
+def open_alerts(connection: Connection, only: Collection[str] = ()) -> list[Alert]:
+    """As they were last saved, oldest first. `only` names the blocks and stations that they may be about."""
+    own = [among(connection, alerts.c.subject, only)] if only else []
+    return list_alerts(connection, alerts.c.ended.is_(None), *own)
 
 
 def ended_alerts(connection: Connection, count: int) -> list[Alert]:

@@ -11,7 +11,7 @@ from leafwatch.hub.store.crop_names import hand_over_crop
 from leafwatch.hub.store.filing import refile
 from leafwatch.hub.store.lineage import Lineage
 from leafwatch.hub.store.rollup import recount
-from leafwatch.hub.store.sql import fetch, insert_new, new_id, select_fields
+from leafwatch.hub.store.sql import fetch, insert_new, new_id, plain_rows, select_fields
 from leafwatch.hub.store.tables import (
     alerts,
     blocks,
@@ -52,6 +52,10 @@ _BLOCKS = select_fields(Block, blocks)
 def list_blocks(connection: Connection) -> dict[str, Block]:
     """By id, in the order of their names."""
     return {one.id: one for one in sorted(fetch(connection, Block, _BLOCKS), key=lambda one: one.name)}
+
+
+def block_revisions(connection: Connection) -> set[tuple[str, str | None]]:
+    return set(plain_rows(connection, select(blocks.c.id, blocks.c.revision)))
 
 
 def get_block(connection: Connection, block: str) -> Block:

@@ -1,7 +1,7 @@
 """Which class a name stands for, in each block's crop."""
 
 from collections.abc import Container, Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from sqlalchemy import Connection, select
@@ -35,6 +35,11 @@ class Catalogue:
         self._connection = connection
         self.classes = {one.id: one for one in fetch(connection, Class, select_fields(Class, classes))}
         self._ids = {(row.crop, row.key): row.class_id for row in connection.execute(select(spellings))}
+
+    @cached_property
+    def version(self) -> int:
+        """It differs when a name does. Ask only once there is nothing more to `learn`."""
+        return hash(tuple(self.classes.values()))
 
     def find(self, crop: str, name: str) -> Class | None:
         return self.classes.get(self._ids.get((crop, _key(name)), ""))

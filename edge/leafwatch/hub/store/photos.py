@@ -7,7 +7,7 @@ from sqlalchemy import Connection, case, delete, exists, or_, select
 from leafwatch.hub.curves import SCOUT
 from leafwatch.hub.store.correction_tables import Outcome, corrections, rescore_photos
 from leafwatch.hub.store.filing import last_ids
-from leafwatch.hub.store.sql import ObservationKey, has_key, insert_new, same_observation
+from leafwatch.hub.store.sql import ObservationKey, chunks, has_key, insert_new, same_observation
 from leafwatch.hub.store.tables import photos, reviews, stations, wanted_photos
 from leafwatch.protocol.observation import Pictures
 
@@ -17,6 +17,7 @@ FULL_PHOTOS_KEPT = 200  # that were fetched only to be looked at
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 20, 3600
 _ASKED_AT_ONCE = 20
+_KEYS_AT_ONCE = 25  # every mixture of their parts is looked up
 
 
 def store_pictures(connection: Connection, pictures: Pictures, now: float) -> None:
@@ -50,7 +51,13 @@ def read_jpeg(connection: Connection, key: ObservationKey, kind: str) -> bytes |
 
 
 def kinds_held(connection: Connection, keys: Iterable[ObservationKey]) -> dict[ObservationKey, set[str]]:
-    return {key: set(connection.scalars(select(photos.c.kind).where(has_key(photos, key)))) for key in set(keys)}
+    held: dict[ObservationKey, set[str]] = {key: set() for key in keys}
+    query = select(photos.c.station, photos.c.stream, photos.c.seq, photos.c.kind)
+    for some in chunks(list(held), _KEYS_AT_ONCE):
+        near = (photos.c[name].in_({key[part] for key in some}) for part, name in enumerate(ObservationKey._fields))
+        for *key, kind in connection.execute(query.where(*near)):
+            held.get(ObservationKey(*key), set()).add(kind)
+    return held
 
 
 def is_gone(connection: Connection, key: ObservationKey) -> bool:

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, Connection, func, select
 from leafwatch.hub.curves import Curve, DayGroup
 from leafwatch.hub.days import week_to
 from leafwatch.hub.outbreaks import SickLeaves
-from leafwatch.hub.store.sql import chunks
+from leafwatch.hub.store.sql import among, chunks
 from leafwatch.hub.store.tables import observations, sightings
 from leafwatch.hub.tally import Group, Tally
 from leafwatch.hub.verdicts import CAUSE_UNSURE, STILL_IN_VIEW
@@ -39,7 +39,7 @@ def latest_in_week(last_day: int) -> list[ColumnElement[bool]]:
 
 def week_by_block(connection: Connection, last_day: int, *conditions: ColumnElement[bool]) -> dict[str, Tally]:
     tallies: dict[str, Tally] = defaultdict(Tally)
-    for block, *group in connection.execute(_groups(LEAF.block).where(*latest_in_week(last_day), *conditions)):
+    for block, *group in connection.execute(_groups(LEAF.block).where(*latest_in_week(last_day), *conditions)).all():
         tallies[block].add(Group._make(group))
     return dict(tallies)
 
@@ -61,7 +61,7 @@ def sick_by_block(
     kinds = [LEAF.block, *(LEAF[name] for name in SickLeaves._fields[:6])]
     query = select(*kinds, func.count(), func.max(LEAF.among), func.max(LEAF.severity)).group_by(*kinds)
     found = defaultdict(list)
-    for block, *some in connection.execute(query.where(*latest_in_week(last_day), LEAF.symptomatic, *conditions)):
+    for block, *some in connection.execute(query.where(*latest_in_week(last_day), LEAF.symptomatic, *conditions)).all():
         found[block].append(SickLeaves._make(some))
     return dict(found)
 
@@ -81,14 +81,15 @@ def last_days_by_station(connection: Connection, last_days: Mapping[str, int]) -
         by_day[day].append(station)
     for day, names in by_day.items():
         for some in chunks(names):
-            for group in map(Group._make, connection.execute(_groups().where(LEAF.day == day, LEAF.station.in_(some)))):
+            query = _groups().where(LEAF.day == day, among(connection, LEAF.station, some))
+            for group in map(Group._make, connection.execute(query).all()):
                 tallies[group.station].add(group)
     return dict(tallies)
 
 
 def curve_of(connection: Connection, *conditions: ColumnElement[bool]) -> Curve:
     rows = connection.execute(_groups(LEAF.day, LEAF.until, LEAF.followed).where(*conditions))
-    return Curve.of(DayGroup(row.day, row.until, row.followed, Group._make(row[3:])) for row in rows)
+    return Curve.of(DayGroup(row[0], row[1], row[2], Group._make(row[3:])) for row in rows.all())
 
 
 def leaves_seen(connection: Connection, block: str) -> int:

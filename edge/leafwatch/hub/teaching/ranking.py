@@ -1,5 +1,6 @@
 """Which leaves would teach a model most: uncertainty sampling, weighted towards scarce classes and towards variety."""
 
+import heapq
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -41,10 +42,12 @@ def most_instructive(candidates: Sequence[Candidate], labelled: Counter[Hashable
         scarcity = USEFUL_PHOTOS / (USEFUL_PHOTOS + labelled[one.likely])
         return (one.doubt + scarcity) * one.clarity * _SAME_PHOTO ** photos[one.photo] * _SAME_DAY ** days[one.day]
 
-    left, chosen = list(range(len(candidates))), list[int]()
+    # A worth can only fall, so the one on top of the heap is the best if its own has not.
+    left, chosen = sorted((-worth(number), number) for number in range(len(candidates))), list[int]()
     while left and len(chosen) < count:
-        chosen.append(best := max(left, key=worth))
-        left.remove(best)
+        while (now := (-worth(left[0][1]), left[0][1])) != left[0]:
+            heapq.heapreplace(left, now)
+        chosen.append(best := heapq.heappop(left)[1])
         labelled[candidates[best].likely] += 1
         photos[candidates[best].photo] += 1
         days[candidates[best].day] += 1
@@ -60,7 +63,7 @@ def instructive_cards(
     query = SIGHTINGS.add_columns(*extra).join(readings, same_reading(readings, sightings))
     query = query.join(observations, same_observation(observations, sightings)).join(blocks, blocks.c.id == LEAF.block)
     query = query.order_by(LEAF.time.desc(), LEAF.block.desc()).limit(_NEWEST)
-    rows = [row for one in QUEUES for row in connection.execute(query.where(LEAF.queue == one.value, *filters))]
+    rows = [row for one in QUEUES for row in connection.execute(query.where(LEAF.queue == one.value, *filters)).all()]
     chosen = most_instructive([_candidate(row, catalogue) for row in rows], _labels(connection, catalogue), count)
     return day_cards(connection, catalogue, [Sighting(*rows[number][: -len(extra)]) for number in chosen])
 

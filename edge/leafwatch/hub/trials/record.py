@@ -104,13 +104,14 @@ def read_record(connection: Connection, trial: Trial) -> TrialRecord:
         )
     kept = [plot.block for plot in plots if not plot.left_out]
     counted = LEAF.block.in_(kept), dated, LEAF.counts
+    leaves, reviewed = _leaves(connection, *counted, LEAF.symptomatic.is_not(None))
     return TrialRecord(
         control=trial.control,
         diseases=diseases,
         plots=records,
         sharing=sharing_caution(connection, trial),
-        leaves=_leaves(connection, *counted, LEAF.symptomatic.is_not(None)),
-        reviewed=_leaves(connection, *counted, LEAF.symptomatic.is_not(None), LEAF.reviewed),
+        leaves=leaves,
+        reviewed=reviewed,
         models=_models(connection, *counted),
         agreement=agreement_of(connection, kept, days),
     )
@@ -131,8 +132,11 @@ def _days(curve: Curve) -> dict[int, PlotDay]:
     }
 
 
-def _leaves(connection: Connection, *conditions: ColumnElement[bool]) -> int:
-    return connection.scalar(select(func.count(LEAF.leaf.distinct())).where(*conditions)) or 0
+def _leaves(connection: Connection, *conditions: ColumnElement[bool]) -> tuple[int, int]:
+    """How many there are, and how many of them a review reaches."""
+    count = func.count(LEAF.leaf.distinct())
+    leaves, reviewed = connection.execute(select(count, count.filter(LEAF.reviewed)).where(*conditions)).one()
+    return leaves, reviewed
 
 
 def _models(connection: Connection, *conditions: ColumnElement[bool]) -> list[str]:

@@ -41,7 +41,7 @@ def by_name(request: Request, name: str) -> Response:
 def page(request: Request, block: str) -> Response:
     hub = hub_of(request)
     with hub.database.read() as connection:
-        own, survey = blocks.get_block(connection, block), hub.survey(connection, block)
+        own, survey = blocks.get_block(connection, block), hub.survey(connection, [block])
         curve = summaries.curve_of(connection, LEAF.block == block)
         notes = list_notes(connection, tables.notes.c.block == block)
         marks = [Mark(day_of(note.time), "note", note.text) for note in notes]

@@ -82,7 +82,7 @@ def judge(form: Form) -> Response:
 
 def save_review(form: Form, back: str) -> Response:
     """For the forms of `parts.review_actions`, and for Undo."""
-    with form.hub.editing() as connection:
+    with form.hub.reviewing() as connection:
         if form["step"]:
             reviews.undo_step(connection, form["step"])
         elif numbers := [int(one) for one in form.all("undo") if one.isascii() and one.isdecimal() and len(one) < 16]:

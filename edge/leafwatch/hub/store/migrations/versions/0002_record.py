@@ -6,7 +6,7 @@ Only facts are moved. `sightings` is left empty, for `Database` to fill.
 import json
 import secrets
 from collections import Counter, defaultdict
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import sqlalchemy as sa
@@ -82,7 +82,7 @@ def _add_checksums() -> None:
     op.add_column("streams", sa.Column("recount_due", sa.Double, nullable=False, server_default="0"))
     checksums = defaultdict[tuple[str, str], int](int)
     rows = sa.text("SELECT station, stream, seq, boot, uptime FROM observations").execution_options(yield_per=10_000)
-    for station, stream, seq, boot, uptime in op.get_bind().execute(rows):
+    for station, stream, seq, boot, uptime in chain.from_iterable(op.get_bind().execute(rows).partitions(10_000)):
         checksums[station, stream] ^= digest(seq, boot, uptime)
     update = "UPDATE streams SET checksum = :checksum WHERE station = :station AND stream = :stream"
     for (station, stream), checksum in checksums.items():
@@ -138,7 +138,7 @@ def _moves(stations: Rows) -> dict[str, list[tuple[float, str]]]:
     moves = {}
     for station in stations:
         query = "SELECT time, block FROM observations WHERE station = :id ORDER BY time, seq"
-        stays = [tuple(row) for row in _run(query, {"id": station["id"]})]
+        stays = [row[:] for row in _run(query, {"id": station["id"]}).all()]
         stays.append((stays[-1][0] + 1 if stays else 0, station["block"]))
         found = [next(run) for _, run in groupby(stays, key=lambda stay: name_key(stay[1]))]
         moves[station["id"]] = list((dict([(0, found[0][1]), *found[1:]])).items())
