@@ -7,12 +7,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from hypothesis import given
 from hypothesis import strategies as st
 
+from leafwatch.protocol.keys import key_text
 from leafwatch.protocol.release import ModelFile, Release, ReleaseRefused, admit, fingerprint, sign_text, verify
 from leafwatch.protocol.update import UpdateReport
 from leafwatch.releasing.planning import Order, Rollback, plan
 
 KEY, OLD_KEY = (Ed25519PrivateKey.from_private_bytes(bytes([number]) * 32) for number in (1, 2))
-TRUSTED = [OLD_KEY.public_key(), KEY.public_key()]
+TRUSTED = [key_text(key.public_key()) for key in (OLD_KEY, KEY)]
 A, B, C = (letter * 16 for letter in "abc")
 RELEASE = Release(number=7, stations=("north-1",), model=B, file=ModelFile.of(bytes(40_000)))
 ORDER = Order(B, RELEASE.file)

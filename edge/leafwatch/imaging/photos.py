@@ -5,13 +5,13 @@ import os
 import re
 import warnings
 from collections.abc import Mapping
+from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
 import cv2
 import numpy as np
-import pillow_heif
 from PIL import ExifTags, ImageCms, ImageFile, ImageSequence, TiffImagePlugin, UnidentifiedImageError
 from PIL import Image as Pillow
 
@@ -30,7 +30,7 @@ _SUFFIXES |= {".heic", ".heif", ".hif"}
 _RAW_SUFFIXES = {".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dng", ".erf", ".gpr", ".iiq", ".mrw", ".nef", ".nrw", ".orf"}
 _RAW_SUFFIXES |= {".pef", ".raf", ".raw", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f"}
 _SUFFIXES |= _RAW_SUFFIXES | {".avif", ".gif", ".jxl", ".jp2", ".pgm", ".ppm", ".psd"}
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "HEIF")
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP")
 _SIGNATURES = (b"\xff\xd8", b"\x89PNG", b"WEBP", b"II*\0", b"MM\0*", b"ftyphei", b"ftypmif1")
 _RAW_SIGNATURES = (b"CR\2\0", b"ftypcrx", b"FUJIFILM", b"IIRO", b"IIU\0")
 _RAW = "a camera's raw file, which is not read; save it as a JPEG"
@@ -47,7 +47,6 @@ _UPRIGHT = {
     8: Pillow.Transpose.ROTATE_90,
 }
 
-pillow_heif.register_heif_opener()
 Pillow.MAX_IMAGE_PIXELS = None  # the limits are checked here, with a clearer message
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.")  # about odd metadata, naming no file
 
@@ -89,7 +88,13 @@ def photo_size(photo: str | Path, bgr: Image) -> tuple[int, int]:
 
 def open_picture(photo: Path | IO[bytes]) -> ImageFile.ImageFile:
     """Only with the decoders of the formats that are read: some of Pillow's others run programs."""
-    return Pillow.open(photo, formats=_FORMATS)
+    try:
+        return Pillow.open(photo, formats=_FORMATS)
+    except UnidentifiedImageError:
+        import pillow_heif  # not at the top, since a station with a camera never needs its codecs in memory
+
+        pillow_heif.register_heif_opener()
+        return Pillow.open(photo, formats=["HEIF"])
 
 
 def encode_jpeg(bgr: Image, quality: int = 95) -> bytes:
@@ -204,7 +209,7 @@ def _decode(picture: Pillow.Image, max_side: int | None, max_pixels: int, paper:
         picture = picture.transpose(turn)
     if isinstance(profile, bytes) and (transform := _to_srgb(profile, picture.mode)):
         picture = transform.apply(picture)
-    return cv2.cvtColor(np.asarray(picture.convert("RGB")), cv2.COLOR_RGB2BGR)
+    return cv2.cvtColor(np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB")), cv2.COLOR_RGB2BGR)
 
 
 def _prepare_within_limits(picture: Pillow.Image, max_side: int | None, max_pixels: int) -> None:
@@ -247,7 +252,17 @@ def _fitted(size: tuple[int, int], side: int) -> tuple[int, int]:
 
 
 def _shrunk(picture: Pillow.Image, side: int) -> Pillow.Image:
-    return picture.resize(_fitted(picture.size, side), Pillow.Resampling.HAMMING, reducing_gap=1.0)
+    """`resize` with a `reducing_gap` of 1, pass by pass. Each closes its input, so only two copies are held."""
+    width, height = _fitted(picture.size, side)
+    factors = picture.width // width, picture.height // height
+    right, bottom = picture.width / factors[0], picture.height / factors[1]
+    if max(factors) > 1:
+        with closing(picture):
+            picture = picture.reduce(factors)
+    with closing(picture):
+        picture = picture.resize((width, picture.height), Pillow.Resampling.HAMMING, (0, 0, right, picture.height))
+    with closing(picture):
+        return picture.resize((width, height), Pillow.Resampling.HAMMING, (0, 0, width, bottom))
 
 
 @lru_cache(maxsize=8)

@@ -6,16 +6,18 @@ A signed order is a line of JSON, a newline, and the Base64 Ed25519 signature of
 import base64
 import hashlib
 from collections.abc import Sequence
-from typing import Annotated, ClassVar, Self
+from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
-from cryptography.exceptions import InvalidSignature
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 from pydantic import ConfigDict, Field, model_validator
 
 from leafwatch.core.errors import LeafwatchError
 from leafwatch.core.limits import MAX_MODEL_BYTES
+from leafwatch.protocol.keys import is_signed_by
 from leafwatch.protocol.message import Message, MessageError, MessagePart
 from leafwatch.protocol.topics import StationId
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 CHUNK_BYTES = 32 * 2**10
 
@@ -69,11 +71,11 @@ class SignedOrder(Message):
     number: int = Field(ge=1, lt=2**53, description="Higher than that of any earlier one to these stations")
     stations: tuple[StationId, ...] = Field(min_length=1)
 
-    def sign(self, key: Ed25519PrivateKey) -> bytes:
+    def sign(self, key: "Ed25519PrivateKey") -> bytes:
         return self.sign_text(self.encode(), key)
 
     @classmethod
-    def sign_text(cls, text: bytes, key: Ed25519PrivateKey) -> bytes:
+    def sign_text(cls, text: bytes, key: "Ed25519PrivateKey") -> bytes:
         return text + b"\n" + base64.b64encode(key.sign(cls.purpose + text))
 
     @classmethod
@@ -85,7 +87,7 @@ class SignedOrder(Message):
             return None
 
     @classmethod
-    def verify(cls, signed: bytes, keys: Sequence[Ed25519PublicKey]) -> Self:
+    def verify(cls, signed: bytes, keys: Sequence[str]) -> Self:
         if not keys:
             raise ReleaseRefused("this station trusts no key; set trusted_keys under [updates]")
         if len(signed) > cls.max_bytes:
@@ -97,7 +99,7 @@ class SignedOrder(Message):
             signature = b""
         if not text or not signature:
             raise ReleaseRefused("it is not signed")
-        is_trusted = any(_signed_by(key, signature, cls.purpose + text) for key in keys)
+        is_trusted = any(is_signed_by(key, signature, cls.purpose + text) for key in keys)
         if base64.b64encode(signature) != encoded or not is_trusted:
             raise ReleaseRefused("its signature is not from a key that this station trusts")
         try:
@@ -106,7 +108,7 @@ class SignedOrder(Message):
             raise ReleaseRefused(f"it is signed, but cannot be used: {error}") from None
 
     @classmethod
-    def admit(cls, signed: bytes, keys: Sequence[Ed25519PublicKey], station: str, highest: int) -> Self:
+    def admit(cls, signed: bytes, keys: Sequence[str], station: str, highest: int) -> Self:
         """The order, if this station may act on it. `highest` is the number of the last one that it admitted."""
         order = cls.verify(signed, keys)
         if station not in order.stations:
@@ -136,11 +138,3 @@ sign_text, read_unverified, verify, admit = Release.sign_text, Release.read_unve
 def fingerprint(signed: bytes) -> str:
     """Names a message in reports, even one that was refused unread."""
     return sha256(signed)[:16]
-
-
-def _signed_by(key: Ed25519PublicKey, signature: bytes, content: bytes) -> bool:
-    try:
-        key.verify(signature, content)
-    except InvalidSignature:
-        return False
-    return True

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from leafwatch.core.errors import LeafwatchError
+from leafwatch.protocol.keys import key_text
 from leafwatch.protocol.release import ModelFile, Release, ReleaseRefused, fingerprint, verify
 from leafwatch.protocol.update import UNFINISHED, LastRelease, UpdateReport
 
@@ -51,7 +52,7 @@ class _Standing:
     ) -> None:
         self.report = report
         try:
-            self.last: Release | None = verify(retained or b"", [key.public_key()])
+            self.last: Release | None = verify(retained or b"", [key_text(key.public_key())])
         except ReleaseRefused:
             self.last = None
         self.reported = credible(report.number, now_ms) if report else 0

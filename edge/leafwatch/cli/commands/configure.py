@@ -69,7 +69,7 @@ def _read_edits(pairs: list[str], reset: list[str], added: list[Path], revoked: 
     from pydantic import ValidationError
 
     from leafwatch.protocol.configuration import Edits, read_value
-    from leafwatch.protocol.keys import key_id, key_text, read_public_key
+    from leafwatch.protocol.keys import key_id, read_public_key
     from leafwatch.station.configuring.rules import check_edits, check_names
 
     values = {}
@@ -81,10 +81,8 @@ def _read_edits(pairs: list[str], reset: list[str], added: list[Path], revoked: 
             raise LeafwatchError(f"{name} is given twice")
         values[name] = read_value(typed)
     check_names([*values, *reset])
-    ids = (
-        one if re.fullmatch("[0-9a-f]{16}", one) else key_id(key_text(read_public_key(Path(one)))) for one in revoked
-    )
-    keys = tuple(key_text(read_public_key(path)) for path in added)
+    ids = (one if re.fullmatch("[0-9a-f]{16}", one) else key_id(read_public_key(Path(one))) for one in revoked)
+    keys = tuple(map(read_public_key, added))
     try:
         edits = Edits(values=values, reset=tuple(reset), add_keys=keys, revoke_keys=tuple(ids))
     except ValidationError as error:

@@ -3,13 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from leafwatch.core.arrays import Image
 from leafwatch.core.errors import LeafwatchError
 from leafwatch.imaging.scaling import fit_side
-from leafwatch.station.cameras.settings import CameraSettings
+
+if TYPE_CHECKING:
+    from leafwatch.station.cameras.settings import CameraSettings
 
 PREVIEW_SIDE, _OVERVIEW_SIDE = 256, 1024
 MAX_SETTLING_FRAMES = 150  # a light that flickers never settles, and the photo is taken all the same
@@ -72,7 +75,7 @@ class Camera(ABC):
 class FramedCamera(Camera):
     """Applies `rotation` and `region`. Its previews are `PREVIEW_SIDE` pixels on their longer side."""
 
-    def __init__(self, camera: Camera, settings: CameraSettings) -> None:
+    def __init__(self, camera: Camera, settings: "CameraSettings") -> None:
         self._camera = camera
         self._settings = settings
 
@@ -114,11 +117,11 @@ def cut_region(bgr: Image, region: tuple[float, float, float, float]) -> Image:
     return np.ascontiguousarray(bgr[_span(top, bottom, bgr.shape[0]), _span(left, right, bgr.shape[1])])
 
 
-def _turn(bgr: Image, settings: CameraSettings) -> Image:
+def _turn(bgr: Image, settings: "CameraSettings") -> Image:
     return np.rot90(bgr, -settings.rotation // 90)
 
 
-def _reframe(bgr: Image, settings: CameraSettings) -> Image:
+def _reframe(bgr: Image, settings: "CameraSettings") -> Image:
     return cut_region(_turn(bgr, settings), settings.region)
 
 

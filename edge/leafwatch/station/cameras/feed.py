@@ -50,7 +50,10 @@ class CameraHealth:
 
 
 class Feed(ABC):
-    idle_seconds = 0.25  # how long to wait after a poll that gave nothing
+    @property
+    def idle_seconds(self) -> float:
+        """How long to wait after a poll that gave nothing."""
+        return 0.25
 
     @abstractmethod
     def poll(self) -> Capture | None:

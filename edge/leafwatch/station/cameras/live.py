@@ -26,8 +26,6 @@ _GLANCE_SECONDS = 10  # between previews that only show daylight, and that the c
 
 
 class LiveFeed(Feed):
-    idle_seconds = 0.5
-
     def __init__(
         self,
         camera: Camera,
@@ -88,6 +86,10 @@ class LiveFeed(Feed):
         return frame.bgr
 
     @property
+    def idle_seconds(self) -> float:
+        return 0.5
+
+    @property
     def is_busy(self) -> bool:
         pending = self._due or self._requested or not self._schedule.has_begun
         return bool(pending) and self._health.restarts < _TRIES_BEFORE_SLEEP
@@ -139,10 +141,10 @@ class LiveFeed(Feed):
         if trigger == "change" and self._view:
             self._scenes.dismiss(self._view.bgr)
         # Models are trained on kept photos, so the station judges the photo as it is kept, and not the raw frame.
-        jpeg = encode_jpeg(frame.bgr)
+        jpeg, metadata, size = encode_jpeg(frame.bgr), frame.metadata, (frame.bgr.shape[1], frame.bgr.shape[0])
+        del frame  # decoding is the peak of a station's memory
         bgr = decode_photo(jpeg, WORKING_SIDE)
-        size = frame.bgr.shape[1], frame.bgr.shape[0]
-        return Capture(bgr, self._source, scene, trigger, unusable=fault, metadata=frame.metadata, size=size, jpeg=jpeg)
+        return Capture(bgr, self._source, scene, trigger, unusable=fault, metadata=metadata, size=size, jpeg=jpeg)
 
     def _give_up(self, error: CameraError) -> None:
         self._health = CameraHealth("fault", str(error), self._health.restarts + 1)

@@ -4,14 +4,16 @@ import errno
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
 
 from leafwatch.core.arrays import Array, Image
 from leafwatch.station.cameras.base import MAX_SETTLING_FRAMES, Camera, CameraError, CameraOutOfMemory, Frame, is_steady
-from leafwatch.station.cameras.settings import CameraSettings
+
+if TYPE_CHECKING:
+    from leafwatch.station.cameras.settings import CameraSettings
 
 _PREVIEW_WIDTH = 512  # a multiple of 128 suits every Pi
 _LARGE_SENSOR = 2000  # pixels across; these have a binned mode of half the size that sees the whole view
@@ -34,7 +36,7 @@ _METADATA = {
 
 
 class PiCamera(Camera):
-    def __init__(self, settings: CameraSettings, on_frame: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, settings: "CameraSettings", on_frame: Callable[[], None] = lambda: None) -> None:
         """`on_frame` is called for each frame that `adjust` waits for."""
         self._settings, self._on_frame = settings, on_frame
         self._last_adjustment = "none"

@@ -1,6 +1,7 @@
 """A real camera, kept in a child process, since a driver can hang or crash beyond any exception's reach.
 
-The child runs this module. It loads neither Numba nor a model, so that it fits beside the station.
+The child runs this module. To fit beside the station, it loads no kernel and no model, and gets its settings as plain
+values, without pydantic.
 """
 
 import io
@@ -12,12 +13,15 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
-from typing import Any
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
 
 from leafwatch.station.cameras.base import Camera, CameraError, Frame, FramedCamera
 from leafwatch.station.cameras.picamera import PiCamera
-from leafwatch.station.cameras.settings import CameraSettings
 from leafwatch.station.cameras.usb import UsbCamera
+
+if TYPE_CHECKING:
+    from leafwatch.station.cameras.settings import CameraSettings
 
 _START_SECONDS = 45  # imports from a cold card are slow
 _CLOSE_SECONDS = 1
@@ -25,7 +29,7 @@ _HEARTBEAT = b"working"  # from the child, for each frame of a long call; it ren
 
 
 class CameraProcess(Camera):
-    def __init__(self, settings: CameraSettings) -> None:
+    def __init__(self, settings: "CameraSettings") -> None:
         self._settings = settings
         self._child: tuple[subprocess.Popen[bytes], socket.socket, io.BufferedReader] | None = None
 
@@ -39,7 +43,7 @@ class CameraProcess(Camera):
                 ours.close()
                 raise CameraError(f"cannot start the camera's process: {error.strerror}") from error
         self._child = child, ours, ours.makefile("rb")
-        self._ask(self._settings, "open", seconds=_START_SECONDS)
+        self._ask(SimpleNamespace(**self._settings.model_dump()), "open", seconds=_START_SECONDS)
 
     def preview(self) -> Frame:
         return self._ask("preview", seconds=self._settings.timeout_seconds)
@@ -100,12 +104,14 @@ def _serve(link: socket.socket) -> None:
     back_end = PiCamera if settings.source == "picamera2" else UsbCamera
     camera = FramedCamera(back_end(settings, lambda: send(_HEARTBEAT)), settings)
     while True:
-        method = pickle.load(stream)
-        try:
-            result = getattr(camera, method)()
-        except Exception as error:
-            result = error if isinstance(error, CameraError) else CameraError(f"{type(error).__name__}: {error}")
-        send(result)
+        send(_answer(camera, pickle.load(stream)))  # in no variable, which would hold this frame beside the next
+
+
+def _answer(camera: Camera, method: str) -> object:
+    try:
+        return getattr(camera, method)()
+    except Exception as error:
+        return error if isinstance(error, CameraError) else CameraError(f"{type(error).__name__}: {error}")
 
 
 def _end_with_the_station() -> None:

@@ -1,11 +1,14 @@
 """USB cameras, through OpenCV's Video4Linux back end."""
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import cv2
 
 from leafwatch.station.cameras.base import MAX_SETTLING_FRAMES, Camera, CameraError, Frame, is_steady
-from leafwatch.station.cameras.settings import CameraSettings
+
+if TYPE_CHECKING:
+    from leafwatch.station.cameras.settings import CameraSettings
 
 _SIZE = (1920, 1080)  # the driver picks the nearest that it has
 _BUFFERS = 1
@@ -21,7 +24,7 @@ _METADATA = {
 
 
 class UsbCamera(Camera):
-    def __init__(self, settings: CameraSettings, on_frame: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, settings: "CameraSettings", on_frame: Callable[[], None] = lambda: None) -> None:
         """`on_frame` is called for each frame that `adjust` waits for."""
         self._settings, self._on_frame = settings, on_frame
         self._last_adjustment = "none"

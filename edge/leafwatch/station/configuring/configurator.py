@@ -8,12 +8,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-
 from leafwatch.core.clock import Clock
 from leafwatch.core.settings import SettingsError
 from leafwatch.protocol.configuration import SettingsChange, SettingsReport, split_queue
-from leafwatch.protocol.keys import key_from_text, key_id, key_text, read_public_key
+from leafwatch.protocol.keys import key_id, read_public_key
 from leafwatch.protocol.release import ReleaseRefused, fingerprint
 from leafwatch.protocol.update import Rejection
 from leafwatch.station.cameras.feed import CameraHealth
@@ -47,7 +45,7 @@ class Configurator:
         self._file_keys: list[str] = []
         self.key_error: SettingsError | None = None  # raised by `begin`, so that `doctor` can go on
         try:
-            self._file_keys = [key_text(read_public_key(path)) for path in local.updates.trusted_keys]
+            self._file_keys = [read_public_key(path) for path in local.updates.trusted_keys]
         except SettingsError as error:
             self.key_error = error
         self._store = store or RecordFile(local.station.state_dir / "settings", SettingsRecord())
@@ -76,8 +74,8 @@ class Configurator:
     def _record(self) -> SettingsRecord:
         return self._store.record
 
-    def keys(self) -> list[Ed25519PublicKey]:
-        return list(map(key_from_text, rules.trusted_keys(self._record, self._file_keys)))
+    def keys(self) -> list[str]:
+        return rules.trusted_keys(self._record, self._file_keys)
 
     def begin(self, clock: Clock, faults: Faults, wake: Callable[[], None]) -> None:
         """Called by a station that holds the state folder."""

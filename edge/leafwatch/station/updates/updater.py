@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-
 from leafwatch.core.clock import Clock
 from leafwatch.core.errors import LeafwatchError, ModelError
 from leafwatch.inference import Model, parse_model
@@ -43,7 +41,7 @@ class Updater:
         settings: StationSettings,
         clock: Clock,
         faults: Faults,
-        keys: Callable[[], Sequence[Ed25519PublicKey]],
+        keys: Callable[[], Sequence[str]],
         recent_photos: Callable[[], Iterable[bytes]],
         wake: Callable[[], None],
     ) -> None:
