@@ -145,6 +145,7 @@ def test_settings_that_are_wrong_or_reach_outside_are_refused_whole(remote, tmp_
         (folder | {"camera.path": str(tmp_path / "elsewhere")}, "outside"),
         (folder | {"camera.path": "../elsewhere"}, "outside"),
         (folder | {"camera.path": "way-out/photos"}, "outside"),
+        (folder | {"camera.path": str(remote.station.state / "evidence/..")}, "its own files"),
         ({"mqtt.password_file": "~/password"}, "outside"),
         ({"mqtt.password_file": "absent"}, "No such file"),
         ({"mqtt.url": "mqtt://me:hunter2@127.0.0.1"}, "no password"),
@@ -233,6 +234,13 @@ def test_revoking_a_mistyped_key_says_which_are_still_trusted(remote):
     assert (
         remote.send(revoke_keys=[typo]) == f"active: it did not trust key {typo} before either, and still trusts {own}"
     )
+
+
+def test_revoking_an_unknown_key_fails_but_revoking_a_known_one_again_does_not(remote):
+    own, typo = key_id(text_of(remote.key)), "0123456789abcdef"
+    assert remote.configure(add_keys=[text_of(OTHER_KEY)]) is Outcome.DONE
+    outcomes = [remote.configure(OTHER_KEY, revoke_keys=[one]) for one in (typo, typo, own, own)]
+    assert outcomes == [Outcome.FAILED, Outcome.FAILED, Outcome.DONE, Outcome.DONE]
 
 
 def test_a_new_region_keeps_each_leaf_s_track(remote):

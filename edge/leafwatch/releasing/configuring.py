@@ -156,7 +156,10 @@ class Configuration:
         assert change
         if report:
             if result := next((one for one in report.results if one.change == name), None):
-                return {"active": Outcome.DONE, "trying": Outcome.BUSY}.get(result.state, Outcome.FAILED), str(result)
+                if result.state == "trying":
+                    return Outcome.BUSY, str(result)
+                # One that is in force has a reason only if it revokes a key that the station does not know.
+                return Outcome.DONE if result.state == "active" and not result.reason else Outcome.FAILED, str(result)
             if rejection := next((one for one in report.rejected if one.release == name), None):
                 return Outcome.FAILED, f"refused: {rejection.reason}"
             if report.number >= change.number:

@@ -147,7 +147,8 @@ def edited(record: SettingsRecord, edits: Edits, file: Values, file_keys: Collec
 def caveat(record: SettingsRecord, edits: Edits, file_keys: Collection[str]) -> str | None:
     """Whoever revokes a mistyped id, or the wrong file, must not think that a stolen key is out."""
     trusted = list(map(key_id, trusted_keys(record, file_keys)))
-    if not (unknown := [one for one in edits.revoke_keys if one not in trusted]):
+    known = {*trusted, *map(key_id, file_keys)}  # revoking one of the file's a second time is no mistake
+    if not (unknown := [one for one in edits.revoke_keys if one not in known]):
         return None
     kept = [one for one in trusted if one not in edits.revoke_keys]
     return f"it did not trust key {', '.join(unknown)} before either" + f", and still trusts {', '.join(kept)}" * bool(
@@ -207,6 +208,12 @@ def _confine(settings: StationSettings, names: Collection[str], folders: Collect
         value = values.get(name)
         if isinstance(value, Path) and not any(_is_within(value, folder) for folder in folders):
             raise SettingsError(f"{name} lies outside the station's own folders: that of its settings, and state_dir")
+        if (
+            name == "camera.path"
+            and isinstance(value, Path)
+            and value.resolve() == settings.station.state_dir.resolve()
+        ):
+            raise SettingsError("camera.path is state_dir, where the station keeps its own files; name a folder in it")
         if name == "camera.device" and isinstance(value, str) and not _CAMERA_DEVICE.fullmatch(value):
             raise SettingsError("camera.device must be a number, or a camera such as /dev/video0")
 
