@@ -13,8 +13,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from leafwatch.simulation.clock import SimulatedClock
-from leafwatch.station.cameras.folder import PATIENCE_SECONDS, FolderFeed, RecordedFiles
-from leafwatch.station.cameras.listing import Listing
+from leafwatch.station.cameras.folder import PATIENCE_SECONDS, QUIET_SECONDS, FolderFeed, RecordedFiles
+from leafwatch.station.cameras.listing import Listing, list_folder
 from leafwatch.station.journal import Journal
 from tests.support.hubs import observation
 from tests.support.models import leaf_jpeg
@@ -96,6 +96,29 @@ def test_it_waits_for_a_file_that_is_being_written(watcher):
     assert not watcher.wait()
 
 
+def test_at_a_start_only_a_file_that_has_really_rested_is_taken_at_once(watcher):
+    photo(watcher.folder / "rested.jpg", 0, days_old=2)
+    time.sleep(QUIET_SECONDS + 0.05)  # a file's change time cannot be set
+    photo(watcher.folder / "being-copied.jpg", 1, days_old=1)
+    assert watcher.feed.poll().source == "rested.jpg"
+    assert watcher.feed.poll() is None
+    watcher.clock.advance(QUIET_SECONDS)
+    assert watcher.feed.poll().source == "being-copied.jpg"
+
+
+def test_an_old_change_time_from_another_file_system_is_not_believed(watcher, monkeypatch):
+    def on_a_share(*folders):
+        contents = list_folder(*folders)
+        for stamp, file in contents.photos.items():
+            contents.photos[stamp] = file._replace(arrived=file.arrived - 60, device=file.device + 1)
+        return contents
+
+    monkeypatch.setattr("leafwatch.station.cameras.listing.list_folder", on_a_share)
+    photo(watcher.folder / "a.jpg")
+    assert watcher.feed.poll() is None
+    assert watcher.wait().keys() == {"a.jpg"}
+
+
 def test_a_photo_is_dated_by_its_exif_then_by_its_file_and_never_in_the_future(watcher):
     now = datetime.now(UTC)
     photo(watcher.folder / "exif.jpg", 0, days_old=3, exif=datetime(2025, 6, 1, 21, 30), offset="-03:00")
@@ -159,10 +182,17 @@ def test_links_are_followed_into_each_folder_once_and_never_to_the_station_s_own
     photo(watcher.state / "evidence/unsure/s-1.jpg", 2)
     photo(tmp_path / "private.jpg", 3)
     links = {"card": tmp_path / "card", "again": "real", "up": "..", "loop": ".", "state": watcher.state}
+    links["unsure"] = watcher.state / "evidence/unsure"
     for name, target in links.items():
         (watcher.folder / name).symlink_to(target)
     assert watcher.wait().keys() == {"card/a.jpg", "real/b.jpg"}
     assert watcher.feed.health().unreadable is None
+
+
+def test_the_state_folder_can_be_watched_but_not_the_station_s_own_pictures(tmp_path):
+    for name in ("scene-0a1b.jpg", "evidence/unsure/s-1.jpg", "a.jpg", "day/scene-1.jpg"):
+        photo(tmp_path / name)
+    assert {file.name for file in list_folder(tmp_path, tmp_path).photos.values()} == {"a.jpg", "day/scene-1.jpg"}
 
 
 def test_what_cannot_be_read_is_named_until_it_can(watcher, tmp_path, monkeypatch):

@@ -89,6 +89,7 @@ class Station:
         self._last_usable: datetime | None = None
         self._trouble: str | None = None  # why nothing can be recorded
         self._fed = float("-inf")
+        self._is_cold = False  # whether its first spare moment goes to `_warm_up`
         with ExitStack() as parts:
             parts.enter_context(lock_folder(self._state_dir, "station"))
             remove_drafts(self._state_dir)
@@ -140,14 +141,16 @@ class Station:
         """Until it `is_over`."""
         with self._parts:
             running = self._state_dir / "running"
-            if running.exists():
+            if crashed := running.exists():
                 self._faults.note("crash", "the station did not stop cleanly: a crash or a power cut")
             with suppress(OSError):
                 running.touch()
             self.uplink.start()
             self._parts.callback(self.uplink.stop)
             systemd.notify("READY=1")
-            self._warm_up()
+            self._is_cold = True
+            if crashed:  # perhaps during a slow first run, for which one photo must not be blamed again and again
+                self._warm_up()
             while not self.is_over:
                 self.turn()
             with suppress(OSError):  # a card that has turned read-only
@@ -161,7 +164,8 @@ class Station:
         self._parts.close()
 
     def _warm_up(self) -> None:
-        """A photo is blamed when the station stops while working on it, so the slow first run is on a drawing."""
+        """The first run loads the kernels, or even compiles them. Unless a photo is waiting, it is on a drawing."""
+        self._is_cold = False
         bgr, model = draw_leaf(0, "rust", size=_WARM_UP_SIZE).bgr, self._updater.model
         with suppress(Exception), self._updater.on_probation():  # a real photo will show the fault
             draw_overlay(bgr, examine(bgr, model, Series()))
@@ -169,11 +173,11 @@ class Station:
     def turn(self) -> None:
         self._wake.clear()
         self._settle_conflicts()
-        before = self._updater.report, self._updater.wanted_topics
+        before = self._updater.report, self._updater.wanted_topics, self._configurator.report
         self._updater.advance()
-        if before != (self._updater.report, self._updater.wanted_topics):
-            self.uplink.wake()
         self._configurator.advance(self.uplink.trouble, self._feed.health())
+        if before != (self._updater.report, self._updater.wanted_topics, self._configurator.report):
+            self.uplink.wake()
         if self._sensors.turn() and (reading := self._sensors.latest):
             self.sleeper.note_battery(reading.battery_volts)
         camera_before, aiming = self._feed.health(), self._live_view.is_on
@@ -188,7 +192,10 @@ class Station:
             self._record(capture)
         self.sleeper.advance(self._work(), self._faults)
         if not capture and not self.is_over:
-            self._clock.sleep(FRAME_SECONDS / 8 if aiming else self._feed.idle_seconds, self._wake)
+            if self._is_cold:
+                self._warm_up()
+            else:
+                self._clock.sleep(FRAME_SECONDS / 8 if aiming else self._feed.idle_seconds, self._wake)
         self._feed_watchdog()
 
     def _work(self) -> Work:
@@ -317,6 +324,7 @@ class Station:
             self._faults.note("model", reason)
             return Examination(Diagnosis(status="error", reason=reason, model=model_id))
         if examination.subject:
+            self._is_cold = False
             self._updater.count_photo()
         return examination
 

@@ -25,6 +25,7 @@ PATIENCE_SECONDS = 20.0  # an unreadable one may be a stalled upload, and gets t
 MAX_DEATHS = 5
 
 _POLL_SECONDS = 1.0  # passing over recorded photos must not hold the loop up for longer
+_LEAST_IDLE_SECONDS = 0.001
 _SAVE_SECONDS = 600.0
 _BYTES_PER_PIXEL = 12  # the decoder's own copy, Pillow's, and one without transparency
 _SKEW_SECONDS = 300  # a camera's clock may be this far ahead of the station's
@@ -68,13 +69,32 @@ def date_file(exif: datetime | None, file: File, now: CaptureTime) -> CaptureTim
     return now
 
 
+def _present(folder: Path) -> os.stat_result | None:
+    """With the present as its change time, by the clock of the folder's own file system."""
+    try:
+        os.utime(folder)
+        return folder.stat()
+    except OSError:
+        return None
+
+
+def _rested(file: File, present: os.stat_result | None) -> float:
+    """The seconds for which a file is known not to have changed. No copying tool can set its change time back.
+
+    Another file system's clock may be behind, and one that keeps whole seconds cannot tell.
+    """
+    if present and present.st_dev == file.device and file.arrived % 1:
+        return max(0.0, present.st_ctime - file.arrived)
+    return 0.0
+
+
 class FolderFeed(Feed):
     def __init__(
         self, folder: Path, state_dir: Path, clock: Clock, recorded: RecordedFiles, note: Callable[[str], None]
     ) -> None:
         """`note` is told of each kind of file that is passed over."""
         self._folder, self._clock, self._recorded, self._note = folder, clock, recorded, note
-        self._listing = Listing(folder, state_dir, clock)
+        self._state_dir, self._listing = state_dir, Listing(folder, state_dir, clock)
         # Identities by stamp, so that a restart need not read every photo again. The journal has the last word.
         self._identities = Notes(state_dir / "folder-identities.json", str)
         self._deaths = Notes(state_dir / "folder-attempts.json", int)
@@ -101,6 +121,12 @@ class FolderFeed(Feed):
         return None
 
     @property
+    def idle_seconds(self) -> float:
+        if not self._arrivals:
+            return super().idle_seconds
+        return min(super().idle_seconds, max(_LEAST_IDLE_SECONDS, self._arrivals[0].due - self._clock.uptime()))
+
+    @property
     def is_busy(self) -> bool:
         return bool(self._arrivals)
 
@@ -114,6 +140,8 @@ class FolderFeed(Feed):
         self._identities.save()
 
     def _look(self) -> None:
+        # Only at the start, since it is a write. Later files are seen as they come.
+        present = _present(self._state_dir) if self._health.state == "starting" else None
         try:
             contents = self._listing.read_if_due()
         except OSError as error:
@@ -126,7 +154,7 @@ class FolderFeed(Feed):
         due, photos = self._clock.uptime() + QUIET_SECONDS, contents.photos
         new = [(file, stamp) for stamp, file in photos.items() if stamp not in self._seen]
         new.sort(key=lambda one: (one[0].written, name_order(one[0].name)))  # an archive's files may share one time
-        self._arrivals.extend(_Arrival(file, stamp, due) for file, stamp in new)
+        self._arrivals.extend(_Arrival(file, stamp, due - _rested(file, present)) for file, stamp in new)
         self._seen = set(photos)
         self._identities.keep_only(self._seen)
 

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from leafwatch.core.clock import Clock
 from leafwatch.imaging.photos import OVERLAY_ENDING, is_clutter, is_photo_name, is_raw_name
+from leafwatch.station.triggers.scenes import SCENE_PREFIX
 
 _IDLE_SHARE = 0.004  # of a core, for listings that only a file overwritten in place needs
 _BUSY_SHARE = 0.2
@@ -28,6 +29,7 @@ class File(NamedTuple):
     written: float  # its modification time, which moving keeps
     name: str
     arrived: float  # its change time, which the computer that holds it sets
+    device: int  # its file system
 
 
 @dataclass
@@ -53,16 +55,16 @@ def stamp_of(name: str, status: os.stat_result) -> str:
 def list_folder(folder: Path, state_dir: Path) -> Contents:
     """Links are followed, into each folder once. Raises `OSError` only if `folder` itself cannot be read."""
     root, state_dir, contents = folder.resolve(), state_dir.resolve(), Contents()
-    # The station must not diagnose its own evidence, nor climb out of the folder by a link that loops.
-    barred = {state_dir, state_dir / "evidence", *root.parents} - {root}
+    # The station must not diagnose its own pictures, nor climb out of the folder by a link that loops.
+    barred, evidence = {state_dir, *root.parents} - {root}, state_dir / "evidence"
     pending = deque([(root, "")])
     while pending:
         current, prefix = pending.pop()
-        if current in barred or current in contents.folders:
+        if current in barred or current in contents.folders or current.is_relative_to(evidence):
             continue
         try:
             contents.folders[current] = current.stat().st_mtime_ns
-            below = _scan(current, prefix, contents)
+            below = _scan(current, prefix, contents, (SCENE_PREFIX,) if current == state_dir else ())
         except OSError as error:
             if current == root:
                 raise
@@ -114,10 +116,11 @@ class Listing:
             return True
 
 
-def _scan(folder: Path, prefix: str, contents: Contents) -> list[os.DirEntry[str]]:
-    """Add the folder's files, and give its sub-folders."""
+def _scan(folder: Path, prefix: str, contents: Contents, own: tuple[str, ...]) -> list[os.DirEntry[str]]:
+    """Add the folder's files, but for those whose names begin with one of `own`, and give its sub-folders."""
     with os.scandir(folder) as listed:
-        entries = sorted((entry for entry in listed if not is_clutter(entry.name)), key=lambda entry: entry.name)
+        entries = [entry for entry in listed if not is_clutter(entry.name) and not entry.name.startswith(own)]
+    entries.sort(key=lambda entry: entry.name)
     photos = {entry.name for entry in entries if is_photo_name(entry.name)}
     raw = set(filter(is_raw_name, photos))
     developed = {name.rpartition(".")[0] for name in photos - raw}
@@ -137,7 +140,7 @@ def _scan(folder: Path, prefix: str, contents: Contents) -> list[os.DirEntry[str
         elif entry.name in raw and stem in developed:
             contents.passed_over.setdefault("raw files beside a photo of the same name", name)
         elif entry.name in photos and entry.is_file():
-            contents.photos[stamp_of(name, status)] = File(status.st_mtime, name, status.st_ctime)
+            contents.photos[stamp_of(name, status)] = File(status.st_mtime, name, status.st_ctime, status.st_dev)
         elif entry.name in photos:
             contents.unreadable[name] = "not an ordinary file"
         else:

@@ -15,11 +15,12 @@ from leafwatch.imaging.photos import encode_jpeg, read_photo
 from leafwatch.imaging.quality import find_fault
 from leafwatch.imaging.scaling import fit_side
 
+SCENE_PREFIX = "scene-"  # of the picture that is kept in the state folder
+
 _SIDE = 256
 _SAME_LEAF = 0.5
 _LEAST_LEAF = 0.012  # of the view
 _VIEWS_KEPT = 3  # of the present leaf; one bad view must not make the next good one a stranger
-_PREFIX = "scene-"
 
 
 class Scenes:
@@ -28,9 +29,12 @@ class Scenes:
         self._id = secrets.token_hex(6)
         self._views: list[LeafPrint] = []
         self._dismissed: list[LeafPrint] = []
-        for path in state_dir.glob(f"{_PREFIX}*.jpg"):
+        for path in state_dir.glob(f"{SCENE_PREFIX}*.jpg"):
             with suppress(PhotoError):
-                self._views, self._id = list(filter(None, [_print(read_photo(path))])), path.stem.removeprefix(_PREFIX)
+                self._views, self._id = (
+                    list(filter(None, [_print(read_photo(path))])),
+                    path.stem.removeprefix(SCENE_PREFIX),
+                )
 
     def is_new(self, preview: Image) -> bool:
         """Whether a leaf is in view that has not been photographed."""
@@ -49,9 +53,9 @@ class Scenes:
             self._id, self._views, self._dismissed = secrets.token_hex(6), [], []
         self._views = [view, *self._views][:_VIEWS_KEPT]
         with suppress(OSError):
-            path = self._folder / f"{_PREFIX}{self._id}.jpg"
+            path = self._folder / f"{SCENE_PREFIX}{self._id}.jpg"
             write_atomically(path, encode_jpeg(fit_side(photo, _SIDE), 95))
-            for older in set(self._folder.glob(f"{_PREFIX}*.jpg")) - {path}:
+            for older in set(self._folder.glob(f"{SCENE_PREFIX}*.jpg")) - {path}:
                 older.unlink()
         return self._id
 
