@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import ExifTags, Image
 
@@ -13,6 +14,8 @@ from leafwatch.core.errors import PhotoError
 from leafwatch.imaging.exif import time_taken
 from leafwatch.imaging.photos import decode_photo, encode_for_training, find_photos, read_photo
 from leafwatch.simulation.leaves import draw_leaf
+
+pillow_heif.register_heif_opener()
 
 BGR = draw_leaf(1, "rust", size=(320, 240)).bgr
 PICTURE = Image.fromarray(BGR[..., ::-1])
