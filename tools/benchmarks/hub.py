@@ -21,8 +21,9 @@ import psutil
 from sqlalchemy import func, select
 
 from leafwatch.hub.store import tables
-from leafwatch.hub.store.blocks import find_block
+from leafwatch.hub.store.blocks import find_block, list_blocks
 from leafwatch.hub.store.database import Database
+from leafwatch.hub.store.settings import forget_hub
 from leafwatch.hub.store.sql import new_id
 from leafwatch.protocol.client import Client
 from leafwatch.protocol.status import Health, StationStatus
@@ -123,9 +124,12 @@ if __name__ == "__main__":
         store = stack.enter_context(closing(Database(hubs[0].state, url).open()))
         with store.read() as connection:
             filled = find_block(connection, f"{FIRST} 0")
+            if not filled and list_blocks(connection):
+                sys.exit("That database holds a farm that this script did not make.")
         block = filled.id if filled else fill(store, given.stations, given.days)
-        with store.write() as connection:  # or the time that filling took would make them all silent
-            connection.execute(tables.stations.update().values(heard=time.time()))
+        with store.write() as connection:
+            forget_hub(connection)  # and with it an earlier run's password
+            connection.execute(tables.stations.update().values(heard=time.time()))  # or they would all be silent
         for hub in hubs:
             stack.callback(hub.kill)
             hub.start()
