@@ -2,6 +2,7 @@
 
 import random
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime
 
@@ -17,8 +18,10 @@ from leafwatch.hub.errors import HubError
 from leafwatch.hub.inbox import commit
 from leafwatch.hub.store import photos, reviews, stations, tables
 from leafwatch.hub.store.backup import back_up, restore
+from leafwatch.hub.store.blocks import Block
 from leafwatch.hub.store.database import MIGRATIONS, Database, known_revisions
 from leafwatch.hub.store.fleet_tables import station_states
+from leafwatch.hub.store.memo import Memo
 from leafwatch.hub.store.schema import metadata
 from leafwatch.hub.store.settings import hub_id
 from leafwatch.hub.store.sql import ObservationKey, ReadingKey, among
@@ -268,3 +271,16 @@ def test_any_text_can_be_looked_for_in_a_list(store):
 
 def test_the_scripts_names_give_the_revisions():
     assert known_revisions() == [script.revision for script in ScriptDirectory(str(MIGRATIONS)).walk_revisions()]
+
+
+def test_threads_that_need_a_large_fleet_s_sums_work_them_out_once():
+    blocks = {name: Block(name, name, True, "", None, None, None, "r1") for name in map(str, range(600))}
+    memo, calls = Memo(), []
+
+    def by_block(_connection, _day):
+        calls.append(time.sleep(0.05))
+        return dict.fromkeys(blocks, 7)
+
+    with ThreadPoolExecutor(3) as pool:
+        found = list(pool.map(lambda _: memo.sums(None, blocks, by_block, 1, 0), range(3)))
+    assert (found, len(calls)) == ([dict.fromkeys(blocks, 7)] * 3, 1)

@@ -55,7 +55,8 @@ def observation_page(connection: Connection, after: ObservationKey | None, limit
     for row in rows:
         block, time, rescore, label, diseased, symptomatic, present, severity, leaves = row[len(_AS_STORED) :]
         own = ObservationKey._make(row[:3])
-        one = dict(zip(_AS_STORED, row, strict=False), id=str(own), block=blocks[block].name, time=iso_time(time))
+        one: ExportRow = dict(zip(_AS_STORED, row, strict=False))
+        one.update(id=str(own), block=blocks[block].name, time=iso_time(time))
         one.update(model_label=label, leaves=leaves, model_severity_percent=severity, reviewed=False, corrected=False)
         one.update(rescored=bool(rescore), severity_percent=severity)
         if its_leaves := reviewed.get(own):
@@ -74,7 +75,7 @@ def _reviewed_photos(
     if not photos:
         return {}
 
-    def keys_in(table: FromClause) -> Select[Any]:
+    def keys_in(table: FromClause) -> Select[str, str, int]:
         key = [table.c[name] for name in ObservationKey._fields]
         return select(*key).where(tuple_(*key) >= tuple_(*photos[0][:3]), tuple_(*key) <= tuple_(*photos[-1][:3]))
 

@@ -12,7 +12,7 @@ from leafwatch.hub.store.catalogue import Catalogue
 from leafwatch.hub.store.fleet_tables import station_states
 from leafwatch.hub.store.intake import FROM_A_FOLDER, register_stations, unknown_stations
 from leafwatch.hub.store.sensors import retime_readings
-from leafwatch.hub.store.sql import among, chunks, fetch, insert_into, plain_rows, select_fields, upsert
+from leafwatch.hub.store.sql import AnyRow, among, chunks, fetch, insert_into, select_fields, upsert
 from leafwatch.hub.store.tables import drops, observations, stations, streams
 from leafwatch.hub.store.times import BootKey, Start, is_plausible, learn_starts
 from leafwatch.protocol.status import PULSE_SECONDS, Problem, StationStatus
@@ -203,13 +203,13 @@ def count_drop(connection: Connection, station: str, count: int, cause: str, now
     connection.execute(statement.on_conflict_do_update(index_elements=["station"], set_=changes))
 
 
-def list_states(connection: Connection, *conditions: ColumnElement[bool]) -> Sequence[tuple[Any, ...]]:
+def list_states(connection: Connection, *conditions: ColumnElement[bool]) -> Sequence[AnyRow]:
     """The fields of `list_stations` that come before `last_time`, and then the revision. It is far quicker."""
     columns = [
         (stations.c if name in stations.c else station_states.c)[name] for name in StationRow._fields[:STATE_FIELDS]
     ]
     query = select(*columns, stations.c.revision).outerjoin(station_states, station_states.c.station == stations.c.id)
-    return plain_rows(connection, query.where(*conditions).order_by(stations.c.id))
+    return connection.execute(query.where(*conditions).order_by(stations.c.id)).all()
 
 
 def list_stations(connection: Connection, *conditions: ColumnElement[bool]) -> list[StationRow]:

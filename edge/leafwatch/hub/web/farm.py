@@ -27,13 +27,15 @@ def farm(request: Request, every: str = "") -> Response:
         survey = hub.survey(connection)
         alerts = derive_alerts(survey, hub.vigil()).open
         active = {one.block.id for one in survey.summaries}
+        outbreaks = {one.subject for one in alerts if one.kind == OUTBREAK}
         past = Lineage(connection).past
         return render(
             request,
             "farm.html",
             survey=survey,
             catalogue=survey.catalogue,
-            outbreaks={one.subject for one in alerts if one.kind == OUTBREAK},
+            worse=[one for one in survey.summaries if one.trend == "worse"],
+            others=[one for one in survey.summaries if one.trend != "worse" and one.block.id in outbreaks],
             idle=[block for block in survey.blocks.values() if block.id not in active and block.id not in past],
             loading=connection.scalar(select(settings.c.value).where(settings.c.name == LOADING)),
             looks=Counter(one.look for one in survey.conditions),

@@ -138,7 +138,7 @@ def _moves(stations: Rows) -> dict[str, list[tuple[float, str]]]:
     moves = {}
     for station in stations:
         query = "SELECT time, block FROM observations WHERE station = :id ORDER BY time, seq"
-        stays = [row[:] for row in _run(query, {"id": station["id"]}).all()]
+        stays = [tuple(row) for row in _run(query, {"id": station["id"]}).all()]
         stays.append((stays[-1][0] + 1 if stays else 0, station["block"]))
         found = [next(run) for _, run in groupby(stays, key=lambda stay: name_key(stay[1]))]
         moves[station["id"]] = list((dict([(0, found[0][1]), *found[1:]])).items())
