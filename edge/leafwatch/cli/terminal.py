@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import zip_longest
 
 from rich import box
 from rich import progress as bars
@@ -44,7 +45,7 @@ def make_table(
     if title:
         table.title, table.title_justify, table.min_width = plain(title, "bold"), "left", len(title)
     for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else plain("" if cell is None else cell) for cell in row))
+        table.add_row(*map(_cell, row))
     return table
 
 
@@ -52,8 +53,13 @@ def print_table(
     headings: Sequence[object], rows: Iterable[Sequence[object]], title: str = "", right: Collection[int] = ()
 ) -> None:
     """Print `make_table`'s table. In a file or a pipe, each row stays on one line."""
-    wide = Console(width=_UNBOUNDED)
-    (console if console.is_terminal else wide).print(make_table(headings, rows, title, right))
+    wide, rows = Console(width=_UNBOUNDED), list(rows)
+    screen = console if console.is_terminal else wide
+    # Rich takes long over each cell. Where none must wrap, a whole column can be one, and it looks the same.
+    columns = [Text("\n").join(map(_cell, column)) for column in zip_longest(*rows)]
+    stacked = make_table(headings, [columns] * bool(rows), title, right)
+    fits = wide.measure(stacked).maximum < screen.width
+    screen.print(stacked if fits else make_table(headings, rows, title, right))
 
 
 @contextmanager
@@ -78,6 +84,10 @@ def progress_bar() -> Iterator[Progress]:
 
     with display:
         yield advance
+
+
+def _cell(value: object) -> Text:
+    return value if isinstance(value, Text) else plain("" if value is None else value)
 
 
 def _acts(char: str) -> bool:
