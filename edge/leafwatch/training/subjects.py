@@ -36,8 +36,8 @@ class _Outline:
 
     @classmethod
     def of(cls, leaf: Leaf) -> Self:
-        masks, none = np.array([leaf.mask, leaf.lesions], bool), np.empty(0)
-        facts = replace(leaf, bgr=none, mask=none, lesions=None, photo=None, _derived={})
+        masks = np.array([leaf.mask, leaf.lesions], bool)
+        facts = replace(leaf, bgr=np.empty(0, np.uint8), mask=np.empty(0, bool), lesions=None, photo=None, _derived={})
         return cls(facts, masks.shape, zlib.compress(np.packbits(masks).tobytes(), 1), leaf.photo is not None)
 
     def cut_from(self, bgr: Image) -> Leaf:
@@ -62,14 +62,14 @@ class KeptSubject:
 
     @classmethod
     def of(cls, subject: Subject, bgr: Image, gauge: Gauge) -> Self:
-        foliage = subject.foliage and _Outline.of(subject.foliage)
+        foliage = _Outline.of(subject.foliage) if subject.foliage else None
         return cls(gauge.id, _checksum(bgr), _Outline.of(subject.leaf), foliage)
 
     def recall(self, bgr: Image, gauge: Gauge) -> Subject | None:
         """Just what `find_subject` would give; None if the photo or the gauge is another."""
         if (gauge.id, _checksum(bgr)) != (self.gauge, self.checksum):
             return None
-        return Subject(self.leaf.cut_from(bgr), self.foliage and self.foliage.cut_from(bgr))
+        return Subject(self.leaf.cut_from(bgr), self.foliage.cut_from(bgr) if self.foliage else None)
 
 
 def _checksum(bgr: Image) -> int:
