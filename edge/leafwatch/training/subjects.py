@@ -46,10 +46,8 @@ class _Outline:
         (_, height, width), step = self.shape, np.diag(self.facts.to_photo)
         start = np.rint(self.facts.to_photo[:, 2] - (step - 1) / 2).astype(int)
         end = np.rint(start + step * (width, height)).astype(int)
-        cut, photo = (
-            rescale(bgr[start[1] : end[1], start[0] : end[0]], width, height),
-            bgr if self.fills_photo else None,
-        )
+        cut = rescale(bgr[start[1] : end[1], start[0] : end[0]], width, height)  # as `crop_region` does
+        photo = bgr if self.fills_photo else None
         return replace(self.facts, bgr=cut, mask=masks[0], lesions=masks[1], photo=photo, _derived={})
 
 
