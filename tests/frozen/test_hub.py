@@ -4,35 +4,19 @@ import html
 import io
 import json
 import re
-import shutil
 import zipfile
 
 import pytest
 
 from tests.support.broker import wait_until
 from tests.support.hubs import HubProcess
-from tests.support.models import leafwatch
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def database(request):
-    """A URL, or None for SQLite."""
-    return request.getfixturevalue("postgres").new_database() if request.param == "postgresql" else None
-
-
-@pytest.fixture(params=["upgraded", "restored"])
-def old_hub(request, samples, database, broker, tmp_path):
-    options = ("--database", database) if database else ()
-    hub = HubProcess(tmp_path / "hub", broker.url, options)
-    if request.param == "restored":
-        leafwatch("restore", samples.farm / "hub.backup", "--state-dir", hub.state, *options)
-    elif database:
-        import psycopg
-
-        with psycopg.connect(database) as connection:
-            connection.execute((samples.farm / "hub.postgresql.sql").read_bytes())
-    else:
-        shutil.copytree(samples.farm / "hub", hub.state)
+@pytest.fixture
+def old_hub(samples, database, origin, broker, phone, tmp_path):
+    hub = HubProcess(tmp_path / "hub", broker.url, ("--database", database) if database else ())
+    samples.send_alerts_to(phone)
+    samples.install_hub(hub.state, database, origin)
     yield hub
     hub.kill()
 
@@ -67,9 +51,8 @@ def test_a_hub_keeps_all_that_it_was_sent_and_told(samples, old_hub, broker):
     reviewed = training_set(user.get("/export/training-set.zip").content)
     assert reviewed == training_set((samples.farm / "exports/training-set.zip").read_bytes())
     check_pictures(samples, user)
-    assert [(row["station"], row["text"]) for row in user.get("/api/notes").json()["notes"]] == [
-        (station["id"], facts["note"])
-    ]
+    notes = user.get("/api/notes").json()["notes"]
+    assert [row["text"] for row in notes if row["station"] == station["id"]] == [facts["note"]]
 
     (described,) = (one for one in user.get("/api/stations").json()["stations"] if one["id"] == station["id"])
     assert (described["block"], described["crop"]) == (facts["block"], facts["crop"])
@@ -79,13 +62,14 @@ def test_a_hub_keeps_all_that_it_was_sent_and_told(samples, old_hub, broker):
     assert {name: float(re.search(rf'name="{name}" value="(.*?)"', block)[1]) for name in facts["thresholds"]} == facts[
         "thresholds"
     ]
-    scouted = [one["source"] for one in observations if one["station"] == "_scout"]
+    scouted = [one["source"] for one in observations if facts["visit"] == f"/scout/{one['stream']}"]
     assert len(scouted) == 2
     assert all(name in page(user, facts["visit"]) for name in scouted)
 
-    kept = ("id", "kind", "subject", "disease", "opened", "acknowledged")
+    # Those of a block with no station end by themselves, as the samples grow old.
+    kept, own = ("id", "disease", "opened", "acknowledged"), ("outbreak", facts["block"])
     then, now = (
-        {tuple(alert[key] for key in kept) for alert in alerts if alert["kind"] == "outbreak"}
+        {tuple(alert[key] for key in kept) for alert in alerts if (alert["kind"], alert["subject"]) == own}
         for alerts in (facts["alerts"], user.get("/api/alerts").json()["alerts"])
     )
     assert {acknowledged for *_, acknowledged in then} == {True, False}

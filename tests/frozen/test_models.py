@@ -1,9 +1,7 @@
-import re
-import zlib
-
 import cv2
 
 from leafwatch.inference import load_model, save_model
+from tests.support.frozen import kinds_in
 
 SEVERITY_POINTS = 3  # by which a measurement may be further from the drawn truth than the release's was
 
@@ -13,9 +11,7 @@ def models_of(samples):
 
 
 def test_the_models_hold_every_kind_of_part_that_their_release_had(samples):
-    descriptions = (zlib.decompress(path.read_bytes()[44:]).partition(b"\n")[0] for path in models_of(samples).values())
-    held = {kind for text in descriptions for kind in re.findall(r'"kind": "(.*?)"', text.decode())}
-    assert held == set(samples.facts["kinds"])
+    assert kinds_in(models_of(samples).values()) == set(samples.facts["kinds"])
 
 
 def test_each_model_keeps_its_id_its_answers_and_its_severity(samples):

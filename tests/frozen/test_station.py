@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from tests.support.frozen import lost
 from tests.support.models import leafwatch
 from tests.support.stations import Process
 
@@ -74,7 +75,10 @@ def test_probation_goes_on_and_the_old_key_rolls_the_model_back(samples, station
     facts, last = station.facts, station.facts["journal"][-1]
     station.start()
     report = json.loads(samples.message("update"))
-    station.wait_for("update", **{key: report[key] for key in ("state", "release", "number", "model", "previous")})
+    now = station.wait_for(
+        "update", **{key: report[key] for key in ("state", "release", "number", "model", "previous")}
+    )
+    assert lost(report["trial"], now["trial"]) == []
 
     # The numbers go on, so none of the photos that still lie in its folder was taken again.
     for number, name in enumerate(("rust.jpg", "healthy.jpg")[: facts["probation_left"]], 1):
