@@ -1,15 +1,14 @@
 """The stack of planes of bytes that trees ask about."""
 
+import cv2
 import numpy as np
 
 from leafwatch.core.arrays import Array
 from leafwatch.kernels.jit import kernel
 
-_WORDS = {2: np.uint16, 4: np.uint32, 8: np.uint64}
-
 
 class Planes:
-    """Filled in order. A plane that is 2, 4 or 8 times smaller is enlarged."""
+    """Filled in order. Smaller planes are enlarged."""
 
     def __init__(self, count: int, shape: tuple[int, ...]) -> None:
         self.stack = np.empty((count, *shape[:2]), np.uint8)
@@ -25,8 +24,10 @@ class Planes:
             target = self.stack[self._filled]
             if len(plane) == len(target):
                 target[:] = plane
+            elif 2 * len(plane) == len(target):
+                _double(plane, target.view(np.uint16))
             else:
-                _enlarge(plane, target.view(_WORDS[len(target) // len(plane)]))
+                cv2.resize(plane, target.shape[::-1], target)
             self._filled += 1
 
     def fill(self, *values: float) -> None:
@@ -42,28 +43,21 @@ class Planes:
         return self.stack[: self._filled]
 
 
-@kernel(inline="always")
-def _plus(total: int, weight: int, value: int) -> int:
-    """In 16 bits. Numba's own operators would widen to 64, and fit a quarter as many in a register."""
-    return np.add(np.uint16(total), np.multiply(np.uint16(weight), np.uint16(value)))
-
-
 @kernel
-def _enlarge(plane: Array, words: Array) -> None:
-    """Linearly, as OpenCV does. The new pixels of an old one are the bytes of a word, so a row's loop vectorises."""
+def _double(plane: Array, pairs: Array) -> None:
+    """Linearly, and rounded as by OpenCV. An old pixel's two new ones are one word, so a row's loop vectorises."""
     height, width = plane.shape
-    factor = np.iinfo(words.dtype).bits // 8
-    sums = np.empty(width + 2, np.uint16)
-    for y in range(height * factor):
-        row, offset = y // factor, 2 * (y % factor) + 1 - factor
-        other = min(max(row + (1 if offset > 0 else -1), 0), height - 1)
+    row, wide = np.empty(width + 2, np.uint8), np.empty((height, 2, width), np.uint16)
+    for y in range(height):
         for x in range(width):
-            sums[x + 1] = _plus(_plus(0, 2 * factor - abs(offset), plane[row, x]), abs(offset), plane[other, x])
-        sums[0], sums[width + 1] = sums[1], sums[width]
+            row[x + 1] = plane[y, x]
+        row[0], row[width + 1] = row[1], row[width]
+        for side in range(2):
+            for x in range(width):
+                wide[y, side, x] = 3 * row[x + 1] + row[x + 2 * side]
+    for y in range(2 * height):
+        near, far = y // 2, min(max(y // 2 + 2 * (y % 2) - 1, 0), height - 1)
         for x in range(width):
-            word = 0
-            for part in range(factor):
-                offset = 2 * part + 1 - factor
-                total = _plus(2 * factor * factor - 1, 2 * factor - abs(offset), sums[x + 1])
-                word |= _plus(total, abs(offset), sums[x + 2 * (offset > 0)]) // (4 * factor * factor) << 8 * part
-            words[y, x] = word
+            left = (np.uint16(3 * wide[near, 0, x]) // 4 + wide[far, 0, x] // 4 + 2) // 4
+            right = (np.uint16(3 * wide[near, 1, x]) // 4 + wide[far, 1, x] // 4 + 2) // 4
+            pairs[y, x] = left | right << 8
