@@ -20,6 +20,7 @@ from leafwatch.station.journal import read_journal
 from leafwatch.station.loop import Station
 from leafwatch.station.power.helper import OK
 from leafwatch.station.power.last_resort import after_stop
+from leafwatch.station.reframing import reframed
 from leafwatch.station.settings import StationSettings
 from tests.support.frozen import lost
 from tests.support.memory_farm import MemoryStation
@@ -80,8 +81,8 @@ def test_it_wakes_with_its_settings_its_clock_its_count_of_data_and_its_leaves(s
     assert all(status["data"][key] >= asleep["data"][key] > 0 for key in ("bytes", "picture_bytes"))
 
 
-def test_it_takes_the_change_that_waited_and_its_leaves_keep_their_tracks_in_the_new_region(samples, station):
-    then, last = json.loads(samples.message("ridge/settings")), station.journal[-1]
+def test_it_takes_the_change_that_waited(samples, station):
+    then = json.loads(samples.message("ridge/settings"))
     station.farm.broker.publish(
         Outgoing(f"leafwatch/{station.name}/configure", samples.message("ridge/configure"), True)
     )
@@ -91,6 +92,19 @@ def test_it_takes_the_change_that_waited_and_its_leaves_keep_their_tracks_in_the
     now = station.retained("settings")
     assert now["values"]["camera.region"] == samples.facts["ridge"]["next_region"]
     assert (lost(then["results"], now["results"][1:]), now["rejected"]) == ([], [])
+
+
+def test_its_leaves_keep_their_tracks_in_a_new_region(samples, station):
+    last, config = station.journal[-1], station.folder / "station.toml"
+    region = samples.facts["ridge"]["next_region"]
+    config.write_text(config.read_text().replace("[camera]\n", f"[camera]\nregion = {region}\n"))
+    station.start()
+    # Leaves that look as they did are known again anywhere, so the photo alone would not show a lost framing.
+    expected = reframed(Series.load(station.state / "tracks.npz"), (0, 0, 100, 100), region)
+    now, then = (
+        [one.last.box.tolist() for one in series.tracks.tracks] for series in (station.running._series, expected)
+    )
+    assert now == then
     lower_row = {one["track"] for one in last["leaves"] if one["box"][1] > last["photo_size"][1] / 2}
     assert {one.track for one in station.next_photo().leaves} == lower_row
 
