@@ -44,7 +44,7 @@ def _channels(farm, station):
 
 
 def keep_messages(farm):
-    """One of each from either station: where there is a choice, the first about the confirmed leaf, or else the last."""
+    """One of each from either station: given a choice, the first about the confirmed leaf, or else the last."""
     north, ridge = _channels(farm, farm.station.name), _channels(farm, RIDGE)
     if unheard := {*topics.WRITTEN_BY_STATION, *topics.READ_BY_STATION} - north.keys() - ridge.keys():
         sys.exit(f"Nothing was sent on {', '.join(sorted(unheard))}. Bring that about in tools/freezing.")
