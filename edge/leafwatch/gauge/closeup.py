@@ -60,8 +60,8 @@ class Closeup(Context):
         planes.add(from_leaf, from_ground, difference(from_leaf, from_ground))
         planes.add(filters.colour_odds(self._cells, core.view(np.uint8), ground.view(np.uint8)), *contrasts)
 
-        fine = filters.edges_and_ridges(*colour, planes.room(4))
-        broad = filters.edges_and_ridges(*(halved(smoothed(plane)) for plane in colour))
+        fine = filters.edges_and_ridges(colour, planes.room(4))
+        broad = filters.edges_and_ridges([halved(smoothed(plane)) for plane in colour])
         grain = filters.grain(crop.bgr)
         texture = smoothed(halved(grain), 5)
         usual_grain = np.full_like(texture, middle(texture[core[::2, ::2]]))

@@ -53,8 +53,9 @@ def logit_bytes(logits: Floats) -> Array:
 CHANCES = np.rint(255 / (1 + np.exp((128 - np.arange(256)) / 16))).astype(np.uint8)  # for each of `logit_bytes`
 
 
-def edges_and_ridges(light: Floats, red: Floats, yellow: Floats, into: Array | None = None) -> Array:
+def edges_and_ridges(colour: Floats | list[Floats], into: Array | None = None) -> Array:
     """The gradient of lightness and that of hue, and the Hessian's answer to dark lines and to bright ones."""
+    light, red, yellow = colour
     planes = np.empty((4, *light.shape), np.uint8) if into is None else into
     _differentiate(light.ravel(), red.ravel(), yellow.ravel(), light.shape[1], planes.reshape(4, -1))
     return planes

@@ -44,7 +44,7 @@ class View(Context):
         green = greenness(red, yellow)
         own = against(colour, (4, 0, 0.4), _GAINS, planes.room(3))
         planes.add(to_bytes(green, 160, 0.15))
-        fine, grain = filters.edges_and_ridges(light, red, yellow, planes.room(4)), filters.grain(double)
+        fine, grain = filters.edges_and_ridges(colour, planes.room(4)), filters.grain(double)
         planes.add(grain)
 
         ring = _ring(*light.shape)
@@ -59,10 +59,10 @@ class View(Context):
         planes.fill(middle(tint.ravel()[ring]))  # how plain the ground is
 
         soft = [smoothed(plane, 5) for plane in colour]
-        broad = filters.edges_and_ridges(*soft, planes.room(4))
+        broad = filters.edges_and_ridges(soft, planes.room(4))
         half = [halved(plane) for plane in soft]
         quarter = [halved(smoothed(plane)) for plane in half]
-        planes.add(*filters.edges_and_ridges(*half), *filters.edges_and_ridges(*quarter))
+        planes.add(*filters.edges_and_ridges(half), *filters.edges_and_ridges(quarter))
         for plane, around, gain in zip(colour, quarter, _GAINS, strict=True):
             planes.add(difference(plane, enlarged(smoothed(around, 5), plane), 2 * gain))
         greener = smoothed(to_bytes(greenness(*quarter[1:]), 160, 0.15))

@@ -28,4 +28,4 @@ def middle(values: Array) -> float:
 
 
 def middles(rows: Array) -> list[float]:
-    return np.partition(rows, rows.shape[1] // 2)[:, rows.shape[1] // 2].tolist()
+    return list(map(float, np.partition(rows, rows.shape[1] // 2)[:, rows.shape[1] // 2]))
