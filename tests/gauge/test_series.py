@@ -1,9 +1,13 @@
+from collections import Counter
+from unittest.mock import Mock
+
 import cv2
 import numpy as np
 import pytest
 
 from leafwatch.gauge.finding import LeafFinder
 from leafwatch.gauge.series import Series, SeriesError
+from leafwatch.gauge.stillness import LastSearch
 from leafwatch.inference.pipeline import examine
 from leafwatch.simulation.leaves import draw_leaf
 from tests.support.scenes import by_place, relit, tray, with_mud
@@ -60,20 +64,36 @@ def test_a_leaf_that_no_longer_looks_like_one_is_still_measured():
     assert tracks(series, bgr) == first
 
 
-def test_a_still_view_is_searched_once_and_any_change_in_it_again(monkeypatch):
+def test_a_still_view_is_seldom_searched_and_any_change_in_it_again(monkeypatch):
     searches, find = [], LeafFinder.find
     monkeypatch.setattr(LeafFinder, "find", lambda *arguments: searches.append(1) or find(*arguments))
     series, bgr = Series(), tray(*FOUR[:3], None)
+    examine(bgr, None, series)
     first = examine(bgr, None, series).diagnosis.leaves
     noisy = cv2.add(relit(bgr, (0.9, 0.95, 1)), np.random.default_rng(0).integers(0, 6, bgr.shape, np.uint8))
     again = examine(noisy, None, series).diagnosis.leaves
-    assert len(searches) == 1
+    assert len(searches) == 2
     assert [leaf.track for leaf in again] == [leaf.track for leaf in first]
     assert [leaf.severity_percent for leaf in again] == pytest.approx([leaf.severity_percent for leaf in first], abs=1)
     assert again != first  # measured anew
     changes = [np.roll(bgr, 3, axis=1), cv2.resize(bgr, (1280, 960)), bgr, tray(*FOUR)]
     assert [len(examine(one, None, series).leaves) for one in changes] == [3, 3, 3, 4]
-    assert len(searches) == 1 + len(changes)
+    assert len(searches) == 2 + len(changes)
+
+
+def test_a_leaf_that_one_search_misses_is_found_though_nothing_moves(monkeypatch):
+    series, bgr, find = Series(), tray(*FOUR), LeafFinder.find
+    with monkeypatch.context() as patch:
+        patch.setattr(LeafFinder, "find", lambda finder, _: find(finder, tray(*FOUR[:3], None)))
+        assert len(examine(bgr, None, series).leaves) == 3
+    assert len(examine(bgr, None, series).leaves) == 4
+
+
+def test_no_search_of_a_still_view_serves_for_more_than_eight_photos():
+    last, bgr, finder = LastSearch(), np.zeros((48, 64, 3), np.uint8), Mock()
+    finder.find.side_effect = range(32)
+    served = Counter(last.find(finder, bgr) for _ in range(31))
+    assert list(served.values()) == [1, 2, 4, 8, 8, 8]
 
 
 def test_a_leaf_that_fades_in_slowly_is_found():
