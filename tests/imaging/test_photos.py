@@ -84,6 +84,15 @@ def test_a_jpeg_whose_copy_stopped_in_a_file_of_zeros_is_refused_quickly(tmp_pat
     assert time.process_time() - began < 2
 
 
+@pytest.mark.parametrize("kind", ["PNG", "WEBP", "HEIF"])
+@pytest.mark.parametrize("kept", [0.5, 0.8])
+def test_other_photos_whose_copy_stopped_in_a_file_of_zeros_are_refused(kind, kept):
+    content = saved(Image.fromarray(np.random.default_rng(0).integers(0, 256, (160, 160, 3), np.uint8)), kind)
+    with pytest.raises(PhotoError, match="truncated"):
+        decode_photo(content[: int(kept * len(content))].ljust(len(content), b"\0"))
+    assert decode_photo(content + bytes(len(content))).shape == (160, 160, 3)  # padding is no damage
+
+
 def test_padding_does_not_spoil_a_jpeg():
     content = saved(PICTURE, "JPEG")
     assert_looks_like(decode_photo(content[:20] + bytes(99) + content[20:] + bytes(5000)), BGR)

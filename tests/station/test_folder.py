@@ -12,6 +12,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from PIL import ExifTags, Image
 
+from leafwatch.imaging.photos import read_photo
 from leafwatch.simulation.clock import SimulatedClock
 from leafwatch.station.cameras.folder import PATIENCE_SECONDS, QUIET_SECONDS, FolderFeed, RecordedFiles
 from leafwatch.station.cameras.listing import Listing, list_folder
@@ -94,6 +95,24 @@ def test_it_waits_for_a_file_that_is_being_written(watcher):
     }
     os.utime(watcher.folder / "slow.JPG", (1.7e9, 1.7e9))
     assert not watcher.wait()
+
+
+@pytest.mark.parametrize("kind", ["BMP", "TIFF", "WEBP"])
+def test_a_copy_that_pauses_in_a_file_of_its_whole_length_is_taken_once_and_whole(watcher, kind):
+    path = watcher.folder / f"slow.{kind}"
+    Image.open(io.BytesIO(leaf_jpeg(0))).save(path)
+    content, whole = path.read_bytes(), read_photo(path)
+    path.write_bytes(content[: len(content) * 2 // 3].ljust(len(content), b"\0"))
+    assert not watcher.wait()
+    path.write_bytes(content)
+    assert (watcher.wait(3)[path.name].bgr == whole).all()
+    assert not watcher.wait(2 * PATIENCE_SECONDS)
+
+
+def test_a_photo_with_a_black_edge_only_waits_longer(watcher):
+    Image.open(io.BytesIO(leaf_jpeg(0))).crop((0, -20, 200, 200)).save(watcher.folder / "black.bmp")
+    assert not watcher.wait()
+    assert watcher.wait(PATIENCE_SECONDS)["black.bmp"].error is None
 
 
 def test_at_a_start_only_a_file_that_has_really_rested_is_taken_at_once(watcher):

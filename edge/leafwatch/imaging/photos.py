@@ -18,6 +18,7 @@ from PIL import Image as Pillow
 from leafwatch.core.arrays import Image
 from leafwatch.core.errors import PhotoError
 from leafwatch.imaging.jpeg import is_whole
+from leafwatch.imaging.unfinished import stops_short
 
 MAX_PIXELS = 250_000_000
 # The `max_side` for training and diagnosis. A phone's 12 and 48 megapixel JPEGs decode to just over it.
@@ -163,7 +164,7 @@ def _read(file: IO[bytes], max_side: int | None, max_pixels: int, paper: str = "
             raise PhotoError(_RAW)
         if start.startswith((b"II*\0", b"MM\0*")):
             _check_tiff(file)
-        if start.startswith(b"\xff\xd8") and not is_whole(file):
+        if (start.startswith(b"\xff\xd8") and not is_whole(file)) or stops_short(file):
             raise PhotoError(_DAMAGED)
         with open_picture(file) as picture:
             return _decode(picture, max_side, max_pixels, paper)

@@ -14,6 +14,7 @@ from leafwatch.core.clock import Clock
 from leafwatch.core.errors import PhotoError
 from leafwatch.imaging.exif import EARLIEST, time_taken
 from leafwatch.imaging.photos import MAX_PIXELS, WORKING_SIDE, name_order, photo_size, read_photo
+from leafwatch.imaging.unfinished import may_be_unfinished
 from leafwatch.protocol.observation import Observation
 from leafwatch.station.cameras.feed import CameraHealth, Capture, CaptureTime, Feed
 from leafwatch.station.cameras.listing import Contents, File, Listing, stamp_of
@@ -21,7 +22,7 @@ from leafwatch.station.cameras.notes import Notes
 from leafwatch.station.device import memory_figure
 
 QUIET_SECONDS = 1.0  # a file is read once it has not changed for this long
-PATIENCE_SECONDS = 20.0  # an unreadable one may be a stalled upload, and gets this long
+PATIENCE_SECONDS = 20.0  # one that is unreadable or ends in zeros may be a stalled upload, and gets this long
 MAX_DEATHS = 5
 
 _POLL_SECONDS = 1.0  # passing over recorded photos must not hold the loop up for longer
@@ -172,8 +173,12 @@ class FolderFeed(Feed):
         known = self._identities.get(arrival.stamp)
         if (known and self._recorded.has(known)) or self._has_changed(arrival):
             return None
+        path, patience = self._folder / arrival.file.name, arrival.due + PATIENCE_SECONDS
+        if not arrival.failed and self._clock.uptime() < patience and may_be_unfinished(path):
+            self._stalled.append(replace(arrival, due=patience, failed=True))
+            return None
         try:
-            with (self._folder / arrival.file.name).open("rb") as file:
+            with path.open("rb") as file:
                 content, cause = hashlib.file_digest(file, "sha256").hexdigest()[:16], None
         except OSError as error:
             content, cause = _digest(arrival.stamp), f"cannot be read: {error.strerror}"
