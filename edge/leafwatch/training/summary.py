@@ -36,7 +36,11 @@ def describe_groups(screened: Screened) -> Line:
     groups = len({example.group for example in screened.examples})
     text = f"{len(screened.examples)} usable photos in {groups} groups"
     if screened.duplicates:
-        text += f"; {len(screened.duplicates)} are copies, or show a leaf again, and share its group"
+        text += (
+            "; 1 is a copy, or shows a leaf again, and shares its group"
+            if len(screened.duplicates) == 1
+            else f"; {len(screened.duplicates)} are copies, or show a leaf again, and share its group"
+        )
     return "Groups", text
 
 
