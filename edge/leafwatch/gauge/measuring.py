@@ -17,9 +17,8 @@ from leafwatch.core.limits import MAX_LEAVES
 from leafwatch.core.parts import fingerprint
 from leafwatch.core.stopwatch import stage
 from leafwatch.gauge.cropping import Crop, crop_region
-from leafwatch.gauge.finding import LeafFinder, Region, find_foliage
+from leafwatch.gauge.finding import Found, LeafFinder, Region, find_foliage
 from leafwatch.gauge.lesions import LesionTrees, Marking
-from leafwatch.gauge.stillness import LastSearch
 from leafwatch.gauge.symptoms import symptom_odds
 from leafwatch.gauge.taught import TaughtLesions
 from leafwatch.gauge.vetting import evidence
@@ -42,6 +41,7 @@ _SURE_FOLIAGE = 0.8
 _MOST_CLIPPED = 0.3
 _FILLS_PHOTO = 0.2
 
+Find = Callable[[Image], Found]
 Recall = Callable[[Image, list[Region]], list[Region]]
 
 
@@ -69,13 +69,13 @@ class Gauge:
         return fingerprint(self.finder, self.lesions, self.vetting, self.taught)[:_ID_LENGTH]
 
     def measure(
-        self, bgr: Image, most: int = MAX_LEAVES, recall: Recall | None = None, last: LastSearch | None = None
+        self, bgr: Image, most: int = MAX_LEAVES, recall: Recall | None = None, find: Find | None = None
     ) -> Survey:
-        """Raises `UnusablePhoto`. In a series, `recall` amends what is found by what was there before."""
+        """Raises `UnusablePhoto`. `find` may reuse a search, and `recall` amend it by what was there before."""
         with stage("quality gate"):
             passed_gate(bgr)
         with stage("finding leaves"):
-            regions, foliage = last.find(self.finder, bgr) if last else self.finder.find(bgr)
+            regions, foliage = (find or self.finder.find)(bgr)
         regions = recall(bgr, regions) if recall else regions
         with stage("outlines and lesions"):
             waiting = iter(regions)

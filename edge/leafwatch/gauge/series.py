@@ -51,8 +51,9 @@ class Series:
         return survey, tracks.tracks[: len(survey.leaves)]
 
     def _follow(self, bgr: Image, gauge: Gauge) -> tuple[Survey | NoLeaf, Tracks]:
+        find = partial(self._search.find, gauge.finder)
         try:
-            survey = gauge.measure(self.lens.wipe(bgr), recall=partial(recall, self.tracks), last=self._search)
+            survey = gauge.measure(self.lens.wipe(bgr), recall=partial(recall, self.tracks), find=find)
         except NoLeaf as fault:
             return fault, self.tracks.after(bgr, [])
         with stage("following"):
