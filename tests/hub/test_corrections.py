@@ -35,7 +35,7 @@ def brush_fields(dashboard, photo):
 
 def photographed(dashboard, severity):
     """A drawn leaf, of which its station reported this severity."""
-    found = examine(decode_photo(jpeg := leaf_jpeg(1)), None)
+    found = examine(decode_photo(jpeg := leaf_jpeg(1, severity=14)), None)
     said = leaf("a", *["rust"] * (severity != 0), severity=severity, box=found.diagnosis.leaves[0].box)
     photo = dashboard.show(said, photo_size=found.size)
     assert "The brush needs the full photo" in dashboard.page("/correct", reading=photo.id)
@@ -109,7 +109,7 @@ def test_a_painting_is_kept_with_its_photo_and_gives_a_mask_to_train_on(dashboar
     for damage in ({"runs": fields["runs"][:-1]}, {"runs": "a9999999" * 9}, {"width": "0"}, {"frame": "nan,0,1,1"}):
         assert "did not arrive whole" in dashboard.post(address, action="paint", **fields | damage).text
     dashboard.save(address, action="paint", **fields)
-    bgr = decode_photo(leaf_jpeg(1))
+    bgr = decode_photo(leaf_jpeg(1, severity=14))
     with dashboard.database.write() as connection:
         prune_pictures(connection, full=0)
         mask = corrected_mask(connection, parse_reading(photo.id), bgr.shape)
@@ -124,7 +124,7 @@ def test_a_painting_is_kept_with_its_photo_and_gives_a_mask_to_train_on(dashboar
 def test_a_leaf_that_only_its_station_s_series_knew_can_be_painted(dashboard):
     bgr = draw_card()
     cv2.ellipse(bgr, (300, 200), (60, 30), 0, 0, 360, (150, 150, 160), cv2.FILLED)
-    bgr = np.hstack([decode_photo(leaf_jpeg(1)), bgr])
+    bgr = np.hstack([decode_photo(leaf_jpeg(1, severity=14)), bgr])
     left = bgr.shape[1] // 2 + 240
     said = leaf("a", "rust", severity=100, box=(2 * left, 340, 2 * left + 240, 460))
     photo = dashboard.show(said, photo_size=(2 * bgr.shape[1], 2 * len(bgr)))

@@ -24,9 +24,9 @@ def leafwatch(*arguments, code=0, **options):
 
 
 @cache
-def leaf_jpeg(seed, condition="rust"):
-    """Seeds under 12 are leaves of `drawn_set`, on another day. A model doubts a few new leaves, but not these."""
-    return encode_jpeg(draw_leaf((CONDITIONS.index(condition) << 24) + seed, condition, 14).bgr)
+def leaf_jpeg(seed, condition="rust", severity=None):
+    """Seeds under 12 are leaves of `drawn_set`. Its model doubts some others, and which ones changes with the gauge."""
+    return encode_jpeg(draw_leaf((CONDITIONS.index(condition) << 24) + seed, condition, severity).bgr)
 
 
 def variant(model_file, target, **changes):

@@ -30,7 +30,7 @@ def test_each_published_method_makes_a_model_that_a_station_can_run(published_mo
     model.self_test()
     assert (model.method, model.extractor.size) == (name, PUBLISHED[name])
     assert float(published_model(name).with_suffix(".accuracy").read_text()) > 0.6
-    found = model.diagnose(decode_photo(leaf_jpeg(0, "rust")))
+    found = model.diagnose(decode_photo(leaf_jpeg(0, "rust", 14)))
     assert found.best != "healthy"
     assert found.severity_percent == pytest.approx(14, abs=4)
 
@@ -84,7 +84,7 @@ def test_masks_teach_where_lesions_are(tmp_path, monkeypatch):
         cv2.imwrite(str(masked[-1].path), drawn.bgr)
         cv2.imwrite(str(masked[-1].mask), 255 * (~drawn.lesion_mask).astype(np.uint8))
     lesions, agreement = adapt_gauge(masked)
-    leaf = gauge_with(lesions).measure(decode_photo(leaf_jpeg(50, "leaf spot"))).subject
+    leaf = gauge_with(lesions).measure(decode_photo(leaf_jpeg(50, "leaf spot", 14))).subject
     assert measure_severity(leaf)[0] == pytest.approx(14, abs=1)
     assert agreement.error(agreement.taught) < 1
 
