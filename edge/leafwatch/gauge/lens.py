@@ -72,8 +72,8 @@ class Lens:
 
         def under(places: Array) -> frozenset[str]:
             """Nothing, near a leaf's edge: there a lesion may pass for ground."""
-            owners = np.unique(beneath[places])
-            return frozenset([(GROUND, *tracks)[owners[0]]] if len(owners) == 1 and owners[0] >= 0 else [])
+            owners = beneath[places]
+            return frozenset([(GROUND, *tracks)[owners[0]]] if owners[0] >= 0 and (owners == owners[0]).all() else [])
 
         for mark in self.marks:
             shared = np.bincount(numbers[mark.places], minlength=count)
@@ -110,7 +110,9 @@ def _find_marks(view: Image) -> tuple[int, Array]:
 
 def _what_is_where(bgr: Image, foliage: Array, leaves: Sequence[Leaf]) -> Array:
     """0 for the ground, a leaf's number from 1 for well within it, and −1 near its edge or on other foliage."""
-    owners = -(cv2.medianBlur(cv2.resize(foliage, _SIZE), _SURROUND) > _BARE).astype(np.int32)
+    green = (cv2.resize(foliage, _SIZE) > _BARE).view(np.uint8)
+    around = cv2.boxFilter(green, cv2.CV_32S, (_SURROUND,) * 2, normalize=False, borderType=cv2.BORDER_REPLICATE)
+    owners = -(around > _SURROUND**2 // 2).astype(np.int32)
     for number, leaf in enumerate(leaves, 1):
         outline = [np.rint(leaf.outline * _SIZE / bgr.shape[1::-1]).astype(np.int32)]
         cv2.polylines(cv2.fillPoly(owners, outline, (number,)), outline, True, (-1,), 5)
