@@ -31,7 +31,9 @@ from leafwatch.features import gabor_energy, glcm_features
 from leafwatch.features.colour import colour_plane
 from leafwatch.features.gabor import SCALES, GaborGrid
 from leafwatch.features.gabor_filter import RADII
+from leafwatch.gauge.series import Series
 from leafwatch.inference import load_model
+from leafwatch.inference.pipeline import examine
 from leafwatch.training.export import export_forest, export_svc
 from leafwatch.training.labelled import read_labelled
 
@@ -171,6 +173,16 @@ def race_diagnosis(photos: Sequence[np.ndarray]) -> None:
         "A whole diagnosis by starter:coffee", runners, list(zip(photos, framed, strict=True))
     ).values()
     assert np.mean(np.equal(small, large)) > 0.9
+
+    series, noise = Series(), np.random.default_rng(0)
+    for view, step in (("sways", 2), ("is still", 0)):
+        frames = [
+            (np.clip(np.roll(bgr, step * odd, 0) + noise.normal(0, 1.5, bgr.shape), 0, 255).astype(np.uint8),) * 2
+            for bgr in photos[:8]
+            for odd in (0, 1) * 8
+        ]
+        runners = {OURS: lambda pair: examine(pair[0], taught, series), "MobileNetV3-Large": classify}
+        race(f"A station's photo, with its leaf followed and the lens watched, while the view {view}", runners, frames)
 
     bean = load_model("starter:bean")
     plants = [(cv2.imread(str(path)),) * 2 for path in sorted((DATA / "bean" / "test").rglob("*.jpg"))[::4]]
