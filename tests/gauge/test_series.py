@@ -1,3 +1,4 @@
+import csv
 from collections import Counter
 from unittest.mock import Mock
 
@@ -46,6 +47,20 @@ def test_a_leaf_that_replaces_another_starts_its_own_track(gap):
     later = tracks(series, tray(*FOUR[:3], (9, "blight", 5)))
     assert later.pop(3) not in first.values()
     assert later == {place: first[place] for place in range(3)}
+
+
+@pytest.mark.parametrize("gap", [True, False], ids=["after a gap", "at once"])
+@pytest.mark.parametrize("crop", ["coffee", "apple"])
+def test_real_leaves_of_one_kind_that_are_laid_in_one_place_get_their_own_tracks(real_photos, crop, gap):
+    with (real_photos / crop / "train.csv").open() as file:
+        paths = list({row["group"]: row["path"] for row in csv.DictReader(file)}.values())[:100]
+    series, shown = Series(), []
+    for path in paths:
+        bgr = cv2.imread(str(real_photos / crop / path))
+        shown += [leaf.track for leaf in examine(bgr, None, series).diagnosis.leaves[:1]]
+        if gap:
+            series.tracks = series.tracks.after(bgr, [])
+    assert len(set(shown)) >= 98
 
 
 def test_a_leaf_that_was_hidden_comes_back_with_its_track():

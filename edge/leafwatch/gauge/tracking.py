@@ -19,7 +19,10 @@ _PRINT_SIDE, _SKETCH_SIDE, _BACKDROP_SIDE = 96, 32, 64
 _SAME_VIEW = 0.25  # correlation of two backdrops
 _SAME_MARKS, _OTHER_MARKS = 0.45, 0.25  # similarity of two prints
 _DETAILED = 12_000  # pixels of the photo, from which a leaf's veins can be recognised
+_PROMINENT = 0.1  # of the photo: such a leaf was shown to the camera, and even its coarse marks tell it from the next
 _SAME_SHAPE = 0.88  # overlap of two outlines with one centre
+_SAME_PLACE, _UNMOVED = 0.85, 0.95  # overlaps; two leaves of a kind, laid by hand, can pass the first
+_ERASING_SPREAD = 10  # points of severity
 _LEAST_AFFINITY = 0.2
 _EARLY_PERCENT = 15  # a leaf with more lesions needs no past to show them
 
@@ -133,13 +136,19 @@ def _is_same(track: Track, seen: Sighting, overlap: float, steady: bool) -> bool
     healed = last.severity > 10 and seen.severity < last.severity / 4
     loose = last.apart and seen.apart  # so that a hand can have put another in its place
     recognisable = last.detailed and seen.detailed
+    prominent = (last.apart or seen.apart) and min(last.area, seen.area) > _PROMINENT
+    swappable = prominent or (loose and recognisable)
     if healed or not steady or (loose and track.missed) or (recognisable and overlap < _LEAST_AFFINITY):
-        return last.print.similarity(seen.print) > _SAME_MARKS or (steady and not healed and overlap > 0.85)
-    if loose and recognisable:
-        # Spreading lesions wipe out a leaf's marks, but not its shape.
-        worsened = seen.severity > last.severity + 2 and last.overlap(seen, seen.centre - last.centre) > _SAME_SHAPE
-        return worsened or overlap > 0.95 or last.print.similarity(seen.print) > _OTHER_MARKS
-    return True
+        in_place = steady and not healed and overlap > (_UNMOVED if swappable else _SAME_PLACE)
+        return in_place or last.print.similarity(seen.print) > _SAME_MARKS
+    if not swappable or overlap > _UNMOVED:
+        return True
+    # Spreading lesions wipe out a leaf's marks, but not its shape.
+    spread = seen.severity - last.severity
+    same_shape = spread > 0 and last.overlap(seen, seen.centre - last.centre) > _SAME_SHAPE
+    erased = spread / _ERASING_SPREAD if same_shape else 0
+    least = _SAME_MARKS if loose and recognisable else _OTHER_MARKS
+    return erased >= 1 or last.print.similarity(seen.print) > least * (1 - erased)
 
 
 def _sketch(mask: Mask, box: Array) -> Mask:
