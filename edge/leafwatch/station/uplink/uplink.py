@@ -72,7 +72,7 @@ class Uplink:
         self._transport = connect(f"leafwatch-{self._station}-{services.journal.stream}", subscriptions=subscriptions)
         self.outbox = Outbox(services.journal, self._transport, clock)
         readings = services.sensors.journal
-        self.sensor_outbox = readings and Outbox(readings, self._transport, clock, topics.SENSORS)
+        self.sensor_outbox = Outbox(readings, self._transport, clock, topics.SENSORS) if readings else None
         self._outboxes = [outbox for outbox in (self.outbox, self.sensor_outbox) if outbox]
         self.meter = DataMeter(settings.data, settings.station.state_dir, clock)
         self._pictures = PictureSender(settings, services.evidence, self._transport, self.meter)
