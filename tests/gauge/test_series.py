@@ -20,6 +20,12 @@ def tracks(series, bgr):
     return {place: leaf.track for place, leaf in by_place(examine(bgr, None, series).diagnosis.leaves, 2).items()}
 
 
+def different_leaves(folder, count):
+    with (folder / "train.csv").open() as file:
+        paths = {row["group"]: row["path"] for row in csv.DictReader(file)}
+    return [cv2.imread(str(folder / path)) for path in list(paths.values())[:count]]
+
+
 def test_outside_a_series_there_are_no_tracks():
     assert set(tracks(None, tray(*FOUR)).values()) == {None}
 
@@ -52,15 +58,21 @@ def test_a_leaf_that_replaces_another_starts_its_own_track(gap):
 @pytest.mark.parametrize("gap", [True, False], ids=["after a gap", "at once"])
 @pytest.mark.parametrize("crop", ["coffee", "apple"])
 def test_real_leaves_of_one_kind_that_are_laid_in_one_place_get_their_own_tracks(real_photos, crop, gap):
-    with (real_photos / crop / "train.csv").open() as file:
-        paths = list({row["group"]: row["path"] for row in csv.DictReader(file)}.values())[:100]
     series, shown = Series(), []
-    for path in paths:
-        bgr = cv2.imread(str(real_photos / crop / path))
+    for bgr in different_leaves(real_photos / crop, 100):
         shown += [leaf.track for leaf in examine(bgr, None, series).diagnosis.leaves[:1]]
         if gap:
             series.tracks = series.tracks.after(bgr, [])
     assert len(set(shown)) >= 98
+
+
+def test_a_long_leaf_that_sways_keeps_its_track(real_photos):
+    for bgr in different_leaves(real_photos / "coffee", 40):
+        series = Series()
+        for degrees, scale in ((-7, 0.9), (7, 0.9)):
+            sway = cv2.getRotationMatrix2D((256, 128), degrees, scale)
+            examine(cv2.warpAffine(bgr, sway, (512, 256), borderMode=cv2.BORDER_REPLICATE), None, series)
+        assert series.tracks.begun == 1
 
 
 def test_a_leaf_that_was_hidden_comes_back_with_its_track():

@@ -39,8 +39,12 @@ class LeafPrint:
             return best
         shifted = still.copy()
         shifted[:, 2] = cv2.phaseCorrelate(ours.shape, theirs.shape)[0]
-        for start in (still, shifted):
-            moved = _align(ours.shape, theirs.shape, start, cv2.MOTION_EUCLIDEAN)
+        for coarse, start, motion in (
+            ((ours.shape, theirs.shape), still, cv2.MOTION_EUCLIDEAN),
+            ((ours.shape, theirs.shape), shifted, cv2.MOTION_EUCLIDEAN),
+            ((ours.outline, theirs.outline), still, cv2.MOTION_AFFINE),  # a turn stretches the crop of a long leaf
+        ):
+            moved = _align(*coarse, start, motion)
             moved[:, 2] *= 2
             moved = _align(ours.marks, theirs.marks, moved, cv2.MOTION_AFFINE, theirs.inside)
             if (best := max(best, (ours.agreement(theirs, moved), moved), key=lambda pair: pair[0]))[0] > _ENOUGH:
@@ -59,6 +63,7 @@ class _Layers:
     def __init__(self, source: LeafPrint) -> None:
         self.marks, leaf = source.marks.astype(np.float32), source.leaf.view(np.uint8)
         self.shape = cv2.GaussianBlur(source.tint.astype(np.float32), (0, 0), 2)  # what is registered first
+        self.outline = cv2.GaussianBlur(cv2.pyrDown(leaf.astype(np.float32)), (0, 0), 1.5)
         # The edge is left out, since any two leaves of a kind have it alike.
         self.inside = cv2.erode(leaf, SQUARE, iterations=max(leaf.shape) // 64 + 2) > 0
 
