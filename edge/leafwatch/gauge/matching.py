@@ -1,6 +1,7 @@
 """Whether two views show the same leaf. They are registered (ECC), and their veins and marks are correlated."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -39,12 +40,12 @@ class LeafPrint:
             return best
         shifted = still.copy()
         shifted[:, 2] = cv2.phaseCorrelate(ours.shape, theirs.shape)[0]
-        for coarse, start, motion in (
-            ((ours.shape, theirs.shape), still, cv2.MOTION_EUCLIDEAN),
-            ((ours.shape, theirs.shape), shifted, cv2.MOTION_EUCLIDEAN),
-            ((ours.outline, theirs.outline), still, cv2.MOTION_AFFINE),  # a turn stretches the crop of a long leaf
+        for fixed, moving, start, motion in (
+            (ours.shape, theirs.shape, still, cv2.MOTION_EUCLIDEAN),
+            (ours.shape, theirs.shape, shifted, cv2.MOTION_EUCLIDEAN),
+            (ours.outline, theirs.outline, still, cv2.MOTION_AFFINE),  # a turn stretches the crop of a long leaf
         ):
-            moved = _align(*coarse, start, motion)
+            moved = _align(fixed, moving, start, motion)
             moved[:, 2] *= 2
             moved = _align(ours.marks, theirs.marks, moved, cv2.MOTION_AFFINE, theirs.inside)
             if (best := max(best, (ours.agreement(theirs, moved), moved), key=lambda pair: pair[0]))[0] > _ENOUGH:
@@ -63,9 +64,13 @@ class _Layers:
     def __init__(self, source: LeafPrint) -> None:
         self.marks, leaf = source.marks.astype(np.float32), source.leaf.view(np.uint8)
         self.shape = cv2.GaussianBlur(source.tint.astype(np.float32), (0, 0), 2)  # what is registered first
-        self.outline = cv2.GaussianBlur(cv2.pyrDown(leaf.astype(np.float32)), (0, 0), 1.5)
+        self._leaf = leaf
         # The edge is left out, since any two leaves of a kind have it alike.
         self.inside = cv2.erode(leaf, SQUARE, iterations=max(leaf.shape) // 64 + 2) > 0
+
+    @cached_property
+    def outline(self) -> Floats:
+        return cv2.GaussianBlur(cv2.pyrDown(self._leaf.astype(np.float32)), (0, 0), 1.5)
 
     def agreement(self, other: "_Layers", move: Array) -> float:
         size, flags = self.marks.shape[::-1], cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
