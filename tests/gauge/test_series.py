@@ -1,4 +1,3 @@
-import csv
 from collections import Counter
 from unittest.mock import Mock
 
@@ -11,6 +10,7 @@ from leafwatch.gauge.series import Series, SeriesError
 from leafwatch.gauge.stillness import LastSearch
 from leafwatch.inference.pipeline import examine
 from leafwatch.simulation.leaves import draw_leaf
+from leafwatch.training.labelled import read_labelled
 from tests.support.scenes import by_place, relit, tray, with_mud
 
 FOUR = [(seed, "blight", 5) for seed in range(4)]
@@ -21,9 +21,8 @@ def tracks(series, bgr):
 
 
 def different_leaves(folder, count):
-    with (folder / "train.csv").open() as file:
-        paths = {row["group"]: row["path"] for row in csv.DictReader(file)}
-    return [cv2.imread(str(folder / path)) for path in list(paths.values())[:count]]
+    paths = {example.group: example.path for example in read_labelled(folder / "train.csv")}
+    return [cv2.imread(str(path)) for path in list(paths.values())[:count]]
 
 
 def test_outside_a_series_there_are_no_tracks():
